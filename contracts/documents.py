@@ -1,0 +1,104 @@
+"""Read a JSON or TOML document into its contract, with errors that an analyst can act on."""
+
+import difflib
+import json
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from contextsafe.contracts.canonical import STRICT_JSON, RepeatedKeyError
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.text import to_text
+
+Model = TypeVar("Model", bound=BaseModel)
+
+MAX_DOCUMENT_BYTES = 512 << 20
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_DOCUMENT_BYTES:
+            raise Refusal("input_too_large", str(path), "the file is over 512 MB", "Check the file's name.")
+        return path.read_bytes()
+    except OSError as error:
+        raise unreadable(str(path), error) from None
+
+
+def unreadable(name: str, error: OSError) -> Refusal:
+    cause = f"the file cannot be read ({error.strerror})"
+    return Refusal("input_unreadable", name, cause, "Check its name and its permissions.")
+
+
+def read_data(path: Path) -> Any:
+    text = to_text(read_bytes(path))
+    try:
+        return _parse_toml(text) if path.suffix.lower() == ".toml" else STRICT_JSON.decode(text)
+    except Refusal as refusal:
+        raise refusal.inside(str(path)) from None
+    except (ValueError, RecursionError) as error:
+        raise json_refusal(error).inside(str(path)) from None
+
+
+def read_document(path: Path, model: type[Model]) -> Model:
+    # The keys of a TOML file are the user's own settings. JSON may be evidence given by mistake.
+    return validated(read_data(path), model, str(path), name_keys=path.suffix.lower() == ".toml")
+
+
+def json_refusal(error: Exception, *, with_line: bool = True) -> Refusal:
+    if isinstance(error, RepeatedKeyError):
+        return Refusal("duplicate_json_key", "", "a JSON object has the same key twice", "Keep one of them.")
+    if isinstance(error, RecursionError):
+        return Refusal("input_too_deep", "", "the JSON is nested too deeply", "Check that it is the right file.")
+    where = f"line {error.lineno}" if with_line and isinstance(error, json.JSONDecodeError) else ""
+    mend = "Look for a missing or extra comma, quote or bracket, or export the file again."
+    return Refusal("invalid_json", where, "this is not valid JSON, or it is cut short", mend)
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at (line \d+)", str(error))
+        mend = "Put text in straight double quotes, use / in paths, and give each key and table only once."
+        cause = str(error).rpartition(" (at ")[0]
+        raise Refusal("invalid_toml", line[1] if line else "", f"this is not valid TOML ({cause})", mend) from None
+
+
+def validated(data: object, model: type[Model], where: str, *, name_keys: bool = False) -> Model:
+    try:
+        return model.model_validate(data)
+    except Refusal as refusal:
+        raise refusal.inside(where) from None
+    except ValidationError as error:
+        # A misspelt key also makes the right one missing; the misspelling is the better hint.
+        first = min(error.errors(include_input=False), key=lambda each: each["type"] != "extra_forbidden")
+    known = set(_field_names(model, set()))
+    place = "".join(
+        f"[{part}]" if isinstance(part, int) else f".{part if name_keys or part in known else '?'}"
+        for part in first["loc"]
+        if part != "[key]"
+    ).lstrip(".")
+    if first["type"] == "extra_forbidden":
+        nearest = nearest_hint(str(first["loc"][-1]), known)
+        raise Refusal("unknown_key", place, "this key is not known here", nearest or "Remove it.").inside(where)
+    cause = "this key is required" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
+    raise Refusal("invalid_document", place, cause.rstrip("."), "Correct it and try again.").inside(where)
+
+
+def nearest_hint(typed: str, known: set[str], cutoff: float = 0.5) -> str:
+    matches = difflib.get_close_matches(typed.lower(), sorted(known - {typed}), n=1, cutoff=cutoff)
+    return f"Did you mean {matches[0]}?" if matches else ""
+
+
+def _field_names(annotation: Any, visited: set[type]) -> Iterator[str]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel) and annotation not in visited:
+        visited.add(annotation)
+        for name, field in annotation.model_fields.items():
+            yield name
+            yield from _field_names(field.annotation, visited)
+    for argument in get_args(annotation):
+        yield from _field_names(argument, visited)

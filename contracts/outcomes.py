@@ -1,0 +1,162 @@
+"""What a rule can give, and the record of it."""
+
+import re
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, StringConstraints
+
+from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
+from contextsafe.contracts.values import CONCEPTS, Subject
+
+Status = Literal["pass", "fail", "indeterminate", "not_applicable", "blocked"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+# In the order in which one finding's reasons are told: the most telling first.
+FailReason = Literal[
+    "disclosed",
+    "records_merged",
+    "wrong_patient",
+    "legal_name_shown",
+    "former_name_shown",
+    "escaped_components",
+    "encoding_damaged",
+    "value_coerced",
+    "value_invented",
+    "declined_lost",
+    "overwritten_by_other_concept",
+    "overwritten_by_other_record",
+    "ended_value_applied",
+    "spcu_spread",
+    "spcu_from_identity",
+    "spcu_from_recorded_sex",
+    "spcu_derived",
+    "analyte_changed",
+    "value_changed",
+    "semantic_mismatch",
+    "value_cleared",
+    "value_dropped",
+    "name_type_lost",
+    "context_lost",
+    "source_lost",
+    "source_changed",
+    "code_system_lost",
+    "code_system_changed",
+    "spcu_scope_lost",
+    "period_lost",
+    "period_changed",
+    "support_detached",
+    "wrong_specimen",
+    "unit_missing",
+    "unit_changed",
+    "range_missing",
+    "range_for_other_context",
+    "range_changed",
+    "range_unit_changed",
+    "flagged_normal",
+    "flag_missing",
+    "flag_changed",
+    "value_not_present",
+    "status_not_preserved",
+    "record_count_changed",
+    "value_changed_across_checkpoints",
+]
+GapReason = Literal[
+    "missing_evidence",
+    "not_exported",
+    "not_received",
+    "ambiguous_evidence",
+    "incomplete_export",
+    "preliminary_only",
+    "result_withdrawn",
+    "assertion_expired",
+    "assertion_withdrawn",
+    "pack_expired",
+    "pack_withdrawn",
+]
+Reason = Literal[
+    FailReason,
+    GapReason,
+    "affirmative_evidence_match",
+    "other_stands_for_x",
+    "confirmed_absent",
+    "value_present",
+    "status_preserved",
+    "value_not_coerced",
+    "record_count_preserved",
+    "value_preserved_across_checkpoints",
+    "value_not_overwritten",
+    "omission_allowed",
+    "predeclared_not_applicable",
+]
+FAIL_REASONS: tuple[FailReason, ...] = get_args(FailReason)
+
+_POINTER_WORDS = "|".join(
+    sorted(
+        {
+            *CONCEPTS,
+            *(
+                "member",
+                "message",
+                "line",
+                "document",
+                "sheet",
+                "row",
+                "rows",
+                "column",
+                "concepts",
+                "records",
+            ),
+            *("entry", "resource", "contained", "extension", "name", "gender", "component", "results", "sex"),
+        },
+        key=lambda word: (-len(word), word),
+    )
+)
+_POINTER = re.compile(rf"(?:(?:{_POINTER_WORDS})(?![a-z])|[A-Z][A-Z0-9]{{2}}\[|[0-9]{{1,9}}(?![0-9])|[$./\[\]-])*")
+
+
+def _structural(pointer: str) -> str:
+    if not _POINTER.fullmatch(pointer):
+        raise ValueError("a pointer holds only positions and the names of standard elements")
+    return pointer
+
+
+# Pointers reach the receipt, so they can locate a field but cannot carry a name.
+Pointer = Annotated[str, StringConstraints(max_length=300), AfterValidator(_structural)]
+
+
+class Evidence(Contract):
+    source_sha256: Sha256
+    source_pointer: Pointer
+
+
+class MappingTrace(Contract):
+    mapping_sha256: Sha256 | None = None
+    mapping_version: Label
+
+
+class Trace(Contract):
+    sources: tuple[Evidence, ...] = ()
+    mappings: tuple[MappingTrace, ...] = ()
+
+
+class Result(Contract):
+    """One rule's outcome, without values.
+
+    `item` tells a case's several records of a concept apart: a recorded sex's context, or `order-1`.
+    `failure_sha256` is equal for two results that went wrong in the same way, whatever their formats.
+    """
+
+    case_id: Id
+    rule_id: Id
+    rule_version: Label
+    checkpoint: Label
+    concept: Subject
+    item: Text | None = None
+    status: Status
+    reason: Reason
+    not_received_from: Label | None = None
+    expected_sha256: Sha256
+    failure_sha256: Sha256 | None = None
+    observed_sha256s: tuple[Sha256, ...] = ()
+    evidence_sha256s: tuple[Sha256, ...] = ()
+    trace: Trace = Trace.model_construct()

@@ -1,0 +1,66 @@
+"""The published JSON Schemas. `make schemas` writes them from the models."""
+
+from pathlib import Path
+from typing import Any
+
+from contextsafe.contracts.base import Contract
+from contextsafe.contracts.build import Manifest, Sources
+from contextsafe.contracts.canonical import STRICT_JSON, readable_json
+from contextsafe.contracts.case import Case
+from contextsafe.contracts.delta import Delta
+from contextsafe.contracts.divergence import Divergence
+from contextsafe.contracts.lab_table import LabTable
+from contextsafe.contracts.mapping import CompiledProfile, MappingProfile
+from contextsafe.contracts.observations import ObservationSet
+from contextsafe.contracts.pack import Assertions, PackHeader
+from contextsafe.contracts.pathway import Pathway
+from contextsafe.contracts.readings import Reading
+from contextsafe.contracts.receipt import Receipt
+from contextsafe.contracts.rulebook import Results, Rulebook
+from contextsafe.contracts.rules import RuleSet
+
+FOLDER = Path(__file__).parent / "schemas"
+
+DOCUMENTS: dict[str, type[Contract]] = {
+    "assertions": Assertions,
+    "case": Case,
+    "compiled-mapping": CompiledProfile,
+    "delta": Delta,
+    "divergence": Divergence,
+    "lab-table": LabTable,
+    "manifest": Manifest,
+    "mapping-profile": MappingProfile,
+    "observation-set": ObservationSet,
+    "pack-header": PackHeader,
+    "pathway": Pathway,
+    "reading": Reading,
+    "receipt": Receipt,
+    "results": Results,
+    "rule-set": RuleSet,
+    "rulebook": Rulebook,
+    "sources": Sources,
+}
+
+_BY_FOLDER = {"boundaries": "reading", "mapped": "observation-set", "history": "receipt"}
+
+
+def schema_name_for(artifact: Path) -> str:
+    """The schema of a JSON file in a build's folder."""
+    return _BY_FOLDER.get(artifact.parent.name) or {"rules": "rulebook"}.get(artifact.stem, artifact.stem)
+
+
+def generated_schema(name: str) -> bytes:
+    header = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$id": f"urn:contextsafe:schema:{name}",
+    }
+    return readable_json(header | DOCUMENTS[name].model_json_schema())
+
+
+def published_schema(name: str) -> Any:
+    return STRICT_JSON.decode((FOLDER / f"{name}.schema.json").read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    for each in DOCUMENTS:
+        (FOLDER / f"{each}.schema.json").write_bytes(generated_schema(each))
