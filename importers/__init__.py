@@ -1,0 +1,1 @@
+"""Bytes to sightings: one reader per format, behind one patient gate."""

@@ -1,0 +1,216 @@
+"""Where each concept travels in a FHIR resource."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from contextsafe.contracts.readings import Token
+from contextsafe.contracts.terminology import (
+    BIRTH,
+    COMMON_UNITS,
+    CONTEXTS,
+    EXTENSIONS,
+    FHIR_GENDER,
+    LOINC,
+    SEXUAL_ORIENTATION_QUESTION,
+    STRUCTURE,
+)
+from contextsafe.contracts.values import ADMINISTRATIVE, IDENTITY, NAME, PRONOUNS, SEX, SPCU, Bounds, Concept
+from contextsafe.importers.fhir.elements import (
+    Json,
+    absent_reason,
+    coded,
+    coded_value,
+    many,
+    one,
+    reference,
+    text,
+)
+from contextsafe.importers.gate import Gate
+from contextsafe.importers.ranges import read_ranges
+from contextsafe.importers.times import period_facets
+from contextsafe.importers.tokens import (
+    Coded,
+    coded_tokens,
+    given_name,
+    local_concept,
+    name_tokens,
+    questions,
+    result_token,
+)
+
+# In a token's `support`, this marks a reference that is yet to be followed to its code.
+REFERENCE = "\0"
+
+_US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
+_EPIC = "http://open.epic.com/FHIR/StructureDefinition/extension/"
+_EXTENSIONS: dict[str, tuple[Concept, str | None]] = {
+    **{url: (concept, None) for concept, url in EXTENSIONS.items()},
+    STRUCTURE + "patient-genderIdentity": (IDENTITY, None),
+    STRUCTURE + "patient-pronouns": (PRONOUNS, None),
+    STRUCTURE + "patient-sexForClinicalUse": (SPCU, None),
+    _US_CORE + "genderIdentity": (IDENTITY, None),
+    _US_CORE + "birthsex": (SEX, BIRTH),
+    _US_CORE + "sex": (SEX, "us-core-sex"),
+    _US_CORE + "individual-sex": (SEX, "us-core-sex"),
+    "http://hl7.org/fhir/us/ecr/StructureDefinition/us-ph-genderidentity-extension": (IDENTITY, None),
+    # Epic's calculated pronouns may be derived, not stated, so a site must ask for them under `fields`.
+    _EPIC + "legal-sex": (SEX, "legal-sex"),
+    _EPIC + "sex-for-clinical-use": (SPCU, None),
+}
+_NAME_USES = {
+    "": None,
+    "usual": "usual",
+    "official": "legal",
+    "old": "old",
+    "maiden": "old",
+    "nickname": "nickname",
+}
+_NOT_LABORATORY = {"vital-signs", "social-history", "survey", "imaging", "exam", "activity"}
+
+
+class ConceptReader:
+    def __init__(self, gate: Gate, fields: dict[str, str]) -> None:
+        self._gate = gate
+        self._questions = questions(fields)
+        local = {url: target for name, url in fields.items() if (target := local_concept(name))}
+        self._extensions = _EXTENSIONS | local
+
+    def read(self, resource: Json) -> Iterator[Token]:
+        kind = resource["resourceType"]
+        if kind == "Patient":
+            yield from self._names(resource)
+            yield from _gender(resource)
+        elif kind == "Observation":
+            yield from self._observation(resource)
+        for index, extension in enumerate(many(resource.get("extension"))):
+            url = text(extension.get("url"))
+            target = self._extensions.get(url.partition("|")[0])
+            if target and (kind == "Patient" or target[0] == SPCU):
+                yield from self._extension(extension, url, f"/extension/{index}", *target)
+
+    def _names(self, patient: Json) -> Iterator[Token]:
+        for index, name in enumerate(many(patient.get("name"))):
+            use = _NAME_USES.get(text(name.get("use")), "other")
+            period = _period(name.get("period"))
+            yield from name_tokens(self._gate, first_given(name), use, "Patient.name", f"/name/{index}", **period)
+
+    def _extension(
+        self, extension: Json, url: str, pointer: str, concept: Concept, context: str | None
+    ) -> Iterator[Token]:
+        parts: dict[str, list[Json]] = {}
+        for part in many(extension.get("extension")):
+            parts.setdefault(text(part.get("url")), []).append(part)
+        periods = parts.get("period") or parts.get("effectivePeriod") or []
+        facets: dict[str, Any] = {}
+        if concept == SEX:
+            kind = coded_value(one(parts.get("type")))
+            facets["context"] = context or next((CONTEXTS[c] for c in kind.codes if c in CONTEXTS), kind.label)
+            facets["source"] = _concept_in(one(parts.get("sourceDocument") or parts.get("source"))).label
+        elif concept == SPCU:
+            facets["support"] = (
+                tuple(code for part in parts.get("supportingInfo", ()) for code in _support(part)) or None
+            )
+        for index, holder in enumerate(parts.get("value") or [extension]):
+            period = _period(one(periods[index:]).get("valuePeriod"))
+            if concept == NAME:
+                given = first_given(one(holder.get("valueHumanName"))) or coded_value(holder).label or ""
+                yield from name_tokens(self._gate, given, "usual", url, pointer, **period)
+            else:
+                yield from coded_tokens(concept, coded_value(holder), url, pointer, **facets, **period)
+
+    def _observation(self, observation: Json) -> Iterator[Token]:
+        categories = {code for category in many(observation.get("category")) for code in coded(category).codes}
+        may_be_a_result = "laboratory" in categories or categories.isdisjoint(_NOT_LABORATORY)
+        status = text(observation.get("status"))
+        components = [(each, f"/component/{index}") for index, each in enumerate(many(observation.get("component")))]
+        for holder, pointer in [(observation, ""), *components]:
+            code = coded(holder.get("code"))
+            if question := next((self._questions[c] for c in code.codes if c in self._questions), None):
+                if status not in ("entered-in-error", "cancelled"):
+                    period = _period(observation.get("effectivePeriod"))
+                    value = coded_value(holder)
+                    yield from coded_tokens(
+                        question[0], value, "Observation.value", pointer, context=question[1], **period
+                    )
+            elif may_be_a_result and code.label not in (None, SEXUAL_ORIENTATION_QUESTION):
+                yield _result(holder, code, status, pointer)
+
+
+def first_given(name: Json) -> str:
+    return text(name.get("given")) or given_name(text(name.get("text")))
+
+
+def _gender(patient: Json) -> list[Token]:
+    written = patient.get("gender")
+    codes = [code for each in (written if isinstance(written, list) else [written]) if (code := text(each))]
+    values = [Coded(((code, FHIR_GENDER),)) for code in codes] or [absent_reason(patient.get("_gender"))]
+    return [
+        t for value in values for t in coded_tokens(SEX, value, "Patient.gender", "/gender", context=ADMINISTRATIVE)
+    ]
+
+
+def _period(element: object) -> dict[str, Any]:
+    return period_facets(text(one(element).get("start")), text(one(element).get("end")))
+
+
+def _nested(part: Json, url: str) -> Json:
+    """R4 has no CodeableReference, so its two halves travel as extensions of their own."""
+    return next((each for each in many(part.get("extension")) if each.get("url") == url), part)
+
+
+def _concept_in(part: Json) -> Coded:
+    return coded_value(_nested(part, "concept"))
+
+
+def _support(part: Json) -> tuple[str, ...]:
+    holder = _nested(part, "reference")
+    url = reference(holder.get("valueReference") or holder.get("valueCodeableReference"))
+    return (*_concept_in(part).codes, *([REFERENCE + url] if url else []))
+
+
+def _unit(quantity: Json) -> str:
+    """The code, unless the unit that people see is plainly another."""
+    code, shown = text(quantity.get("code")), text(quantity.get("unit"))
+    return shown if not code or {code, shown} <= COMMON_UNITS else code
+
+
+def _result(holder: Json, code: Coded, status: str, pointer: str) -> Token:
+    quantity = one(holder.get("valueQuantity"))
+    value = text(quantity.get("comparator")) + text(quantity.get("value"))
+    value = value or text(holder.get("valueInteger")) or text(holder.get("valueString"))
+    if not value and any(key.startswith("value") and key != "valueQuantity" for key in holder):
+        value = "not a number"
+    unit = _unit(quantity)
+    loinc_first = sorted(code.codings, key=lambda coding: coding[1] != LOINC)
+    return result_token(
+        "Observation.value",
+        pointer,
+        analytes=tuple(each for each, _ in loinc_first) or (code.text,),
+        value=value,
+        unit=unit,
+        ranges=_ranges(many(holder.get("referenceRange")), unit),
+        flags=[coded(flag).label or "" for flag in many(holder.get("interpretation"))],
+        status=status,
+    )
+
+
+def _ranges(elements: list[Json], unit: str) -> tuple[Bounds, ...] | None:
+    normal = [each for each in elements if coded(each.get("type")).codes in ((), ("normal",))]
+    found = [_range(each, unit) for each in normal or elements]
+    return None if None in found else tuple(bounds for ranges in found for bounds in ranges or ())
+
+
+def _range(element: Json, unit: str) -> tuple[Bounds, ...] | None:
+    written = read_ranges(text(element.get("text")), unit)
+    low, high = one(element.get("low")), one(element.get("high"))
+    lowest, highest = text(low.get("value")), text(high.get("value"))
+    if not (lowest or highest):
+        return written
+    spelt = read_ranges(f"{lowest} to {highest}" if lowest and highest else f">{lowest}" if lowest else f"<{highest}")
+    if not spelt:
+        return None
+    # Only the text can say that a bound is exclusive, or whose range it is.
+    agrees = written and len(written) == 1 and written[0].same_numbers(spelt[0])
+    bounds = written[0] if written and agrees else Bounds(low=spelt[0].low, high=spelt[0].high)
+    other_units = sorted({_unit(low), _unit(high)} - {"", unit})
+    return (bounds.model_copy(update={"range_unit": other_units[0]}) if other_units else bounds,)

@@ -1,0 +1,178 @@
+"""The patient gate: who may be read, and what may be taken from them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from contextsafe.contracts.base import Contract
+from contextsafe.contracts.case import Case
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.readings import Statement
+from contextsafe.contracts.terminology import fold
+from contextsafe.contracts.values import NAME
+
+MAX_VALUE_LENGTH = 500
+_SHORTEST_CUT_NAME = 4
+_DIRECT_IDENTIFIER = re.compile(
+    r"(?<![0-9])(?:[0-9]{3}[- ][0-9]{2}[- ][0-9]{4}|\(?[0-9]{3}\)?[-. ] ?[0-9]{3}[-. ][0-9]{4})(?![0-9])"
+    r"|\w@[\w-]+\.\w"
+)
+_LONG_NUMBER = re.compile(r"[0-9]{7}")
+
+
+class Identifier(NamedTuple):
+    value: str
+    authorities: tuple[str, ...] = ()
+
+
+class Name(NamedTuple):
+    """Where a source has the name in one piece, both parts are that piece."""
+
+    family: str
+    given: str
+
+
+class Admission(NamedTuple):
+    """No cases means another patient. `lookalike` is one who has a test patient's family name."""
+
+    cases: tuple[str, ...]
+    lookalike: bool = False
+
+
+class Roster(Contract):
+    """All that reading needs to know of the pack and of `[patients]`.
+
+    `trusted` identifiers count whatever the name. Numbers that staging gives to orders and specimens
+    differ on every resend and match nothing, so only `known_ids` are kept, unless that is None.
+    """
+
+    trusted: dict[str, str]
+    listed: dict[str, str]
+    family_names: dict[str, str]
+    given_names: dict[str, str]
+    known_ids: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, cases: Sequence[Case], patients: dict[str, str]) -> "Roster":
+        trusted = {case.identifier: case.case_id for case in cases}
+        for number, (identifier, case_id) in enumerate(patients.items(), 1):
+            if case_id not in trusted.values() or trusted.get(identifier, case_id) != case_id:
+                cause = "this is not a case of the pack, or the identifier is another case's"
+                raise Refusal("unknown_case", f"[patients], entry {number}", cause, "Correct the case id.")
+        ids = {each for case in cases for order in case.orders for each in (order.order_id, order.specimen_id)}
+        return cls(
+            trusted=trusted,
+            listed={identifier.strip(): case_id for identifier, case_id in patients.items()},
+            family_names={case.case_id: fold(case.legal_name.family) for case in cases if case.legal_name},
+            given_names={fold(name): case.case_id for case in cases for name in sorted(case.given_names)},
+            known_ids=tuple(sorted(filter(None, ids))),
+        )
+
+
+class Gate:
+    def __init__(self, roster: Roster, *, skip_others: bool) -> None:
+        self.roster = roster
+        self.skip_others = skip_others
+        self.known_ids = None if roster.known_ids is None else frozenset(roster.known_ids)
+        self._listed = {_identifier_key(entry): case_id for entry, case_id in roster.listed.items()}
+        self._families = set(roster.family_names.values())
+        self.identifiers = {*roster.trusted, *(value for value, _ in self._listed)}
+
+    def admit(self, identifiers: Iterable[Identifier], names: Sequence[Name], resource_id: str = "") -> Admission:
+        """Whose record this is. A server's `resource_id` may equal an MRN by chance, so it needs the name too."""
+        cases = set()
+        for value, authorities in identifiers:
+            if value in self.roster.trusted:
+                cases.add(self.roster.trusted[value])
+            for authority in ("", *authorities):
+                if case_id := self._listed.get((value, authority)):
+                    if not self._may_be_named(case_id, names):
+                        raise _collision()
+                    cases.add(case_id)
+        if not cases and resource_id in self.roster.trusted:
+            cases.add(self.roster.trusted[resource_id])
+        if not cases and names and (case_id := self._listed.get((resource_id, ""))):
+            cases.update([case_id] if self._may_be_named(case_id, names) else [])
+        if cases:
+            return Admission(tuple(sorted(cases)))
+        if not self.skip_others:
+            raise other_patient("this patient is not one of the pack's cases")
+        return Admission((), lookalike=any(fold(name.family) in self._families for name in names))
+
+    def passes_over(self, identifier: str, family: str) -> bool:
+        """Whether `admit` would only count this record, so that a reader need not take it apart."""
+        return self.skip_others and identifier not in self.identifiers and family.casefold() not in self._families
+
+    def clues(self) -> set[str]:
+        """A record in which none of these occurs is neither a test patient's nor a lookalike's."""
+        cased = {form for name in self._families for form in (name, name.upper(), name.title())}
+        return self.identifiers | cased
+
+    def keeps_name(self, given: str) -> bool:
+        """Besides the name to use, only the pack's own names are taken, to compare with."""
+        return fold(given) in self.roster.given_names
+
+    def kept_ids(self, ids: Iterable[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(i for i in ids if i and (self.known_ids is None or i in self.known_ids)))
+
+    def _may_be_named(self, case_id: str, names: Sequence[Name]) -> bool:
+        expected = self.roster.family_names.get(case_id, "")
+        seen = [name for name in names if name.family.strip('" ')]
+        return not seen or any(_is_family(expected, name) for name in seen)
+
+
+def _is_family(expected: str, name: Name) -> bool:
+    family = fold(name.family).rstrip("#")
+    pieces = [family, *re.split(r"[,\s^]+", family)] if name.family == name.given else [family]
+    return any(p == expected or (len(p) >= _SHORTEST_CUT_NAME and expected.startswith(p)) for p in pieces)
+
+
+def _identifier_key(entry: str) -> tuple[str, str]:
+    """An entry of [patients]: `88412`, `88412^^^LAB` as in v2, or `system|88412` as in FHIR."""
+    if "^" in entry:
+        components = [*entry.split("^"), "", ""]
+        return components[0], next(filter(None, components[3].split("&")), "")
+    system, _, value = entry.rpartition("|")
+    return value, system
+
+
+def other_patient(cause: str) -> Refusal:
+    mend = (
+        "If it is a test patient, list its identifier under [patients] (`contextsafe inspect` suggests the line). "
+        'If others share this export, set other_patients = "skip".'
+    )
+    return Refusal("other_patient", "", cause, mend)
+
+
+def _collision() -> Refusal:
+    return Refusal(
+        "identifier_collision",
+        "",
+        "an identifier under [patients] belongs to a record with another family name",
+        'Correct the entry, or add its assigning authority, as in "88412^^^LAB".',
+    )
+
+
+def check_taken(statement: Statement) -> None:
+    """Refuse free text that is shaped like a direct identifier. Codes are only measured."""
+    order = statement.order
+    texts: list[str | None] = [*order.ids, *order.tests] if order else []
+    for token in statement.tokens:
+        texts += [
+            token.code,
+            token.system,
+            token.context,
+            token.source,
+            token.unit,
+            token.flag,
+            token.carrier,
+        ]
+        texts += [*(token.analytes or ()), *(token.support or ()), *(token.specimens or ())]
+        free = [token.code if token.is_text or token.concept == NAME else None, token.context, token.source]
+        numbered_name = token.concept == NAME and _LONG_NUMBER.search(token.code or "")
+        if numbered_name or any(text and _DIRECT_IDENTIFIER.search(text[:MAX_VALUE_LENGTH]) for text in free):
+            cause = "a test patient's text is shaped like a social security number, phone number or email address"
+            raise Refusal("direct_identifier", token.field.lstrip("/"), cause, "Remove it and export again.")
+    if any(text and len(text) > MAX_VALUE_LENGTH for text in texts):
+        cause = f"a code or name is longer than {MAX_VALUE_LENGTH} characters"
+        raise Refusal("value_too_long", "", cause, "Check that the right fields are exported.")

@@ -1,0 +1,1 @@
+"""HL7 v2 messages, in files, logs and engine exports."""

@@ -1,0 +1,149 @@
+"""Turn one message's bytes into segments, and its fields into text."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.text import to_text
+from contextsafe.importers.streams import cut_short
+from contextsafe.importers.tokens import Coded
+
+_CHARSETS = {
+    **dict.fromkeys(("UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),
+    **{f"8859/{part}": f"iso8859-{part}" for part in (*range(2, 10), 15)},
+    "8859/1": "cp1252",
+    "GB 18030-2000": "gb18030",
+    "KS X 1001": "euc-kr",
+    "BIG-5": "big5",
+}
+# A last segment with no line end and fewer fields than this was cut off.
+_FEWEST_FIELDS = {"MSH": 11, "PID": 5, "GSP": 5, "GSR": 4, "GSC": 6, "OBR": 4, "OBX": 11, "SPM": 4}
+_MOST_HEADER_FIELDS = 20
+_NO_SUCH_DELIMITER = "\uffff"
+
+
+@dataclass(frozen=True, eq=False)
+class Syntax:
+    """The delimiters and the character set that a message declares."""
+
+    field: str
+    component: str
+    repeat: str
+    escape: str
+    subcomponent: str
+    codec: str | None
+    segment_line: re.Pattern[str]
+
+    def decode(self, content: bytes) -> str:
+        # Bytes that contradict the declared set are damage that a receiver would show, so they stay visible.
+        return content.decode(self.codec, "replace") if self.codec else to_text(content)
+
+    def repeats(self, field: str) -> list[str]:
+        return field.split(self.repeat) if field else []
+
+    def components(self, field: str, count: int) -> list[str]:
+        """The first repeat's components, numbered from 1 as HL7 numbers them."""
+        found = field.partition(self.repeat)[0].split(self.component)
+        return ["", *found, *[""] * (count - len(found))]
+
+    def text(self, field: str, component: int = 1, subcomponent: int = 1) -> str:
+        pieces = self.components(field, component)[component].split(self.subcomponent)
+        return self.unescape(pieces[subcomponent - 1]).strip() if subcomponent <= len(pieces) else ""
+
+    def coded(self, field: str) -> Coded:
+        parts = [self.unescape(part).strip() for part in self.components(field, 20)]
+        triples = ((1, 3, 14), (4, 6, 17), (10, 12, 20))
+        codings = tuple((parts[code], parts[system] or parts[oid]) for code, system, oid in triples if parts[code])
+        return Coded(codings, parts[2] or parts[9] or parts[5])
+
+    def unescape(self, text: str) -> str:
+        if self.escape not in text:
+            return text
+        mark = re.escape(self.escape)
+        return re.sub(f"{mark}([^{mark}]*){mark}", self._escaped, text)
+
+    def _escaped(self, match: re.Match[str]) -> str:
+        code = match[1]
+        plain = {
+            "F": self.field,
+            "S": self.component,
+            "T": self.subcomponent,
+            "R": self.repeat,
+            "E": self.escape,
+        }
+        if code in plain:
+            return plain[code]
+        if re.fullmatch(r"X(?:[0-9A-Fa-f]{2})+", code):
+            return self.decode(bytes.fromhex(code[1:]))
+        if code.startswith("."):
+            return " "
+        return {"P": "#", "H": "", "N": ""}.get(code, match[0])
+
+
+@lru_cache(maxsize=256)
+def syntax_of(field: str, declared: str, charset: str) -> Syntax:
+    marks = list(dict.fromkeys(declared))  # Some senders double the backslash.
+    if marks[2:] == ["&"]:  # Others lose it.
+        marks.insert(2, _NO_SUCH_DELIMITER)
+    component, repeat, escape, subcomponent = (marks + [_NO_SUCH_DELIMITER] * 4)[:4]
+    codec = _CHARSETS.get(charset.partition(repeat)[0].strip().upper())
+    line = re.compile(rf"[A-Z][A-Z0-9]{{2}}(?:{re.escape(field)}|$)")
+    return Syntax(field, component, repeat, escape, subcomponent, codec, line)
+
+
+_WRITTEN_LINE_END = re.compile(rb"(?i:<CR>|<LF>|<0x0D>|\\r|\\n|#015|\^M)+(?=[A-Z][A-Z0-9]{2}\||\s|$)")
+
+
+def split_message(raw: bytes, codec: str | None, *, ends_file: bool, length_prefixed: bool) -> tuple[Syntax, list[str]]:
+    """`raw` runs from one MSH to the next, so it may end with framing or with the next log line's start."""
+    first = _first_line(raw)
+    if b"PID|" in first:  # Some logs spell out the line ends.
+        raw = _WRITTEN_LINE_END.sub(b"\r", raw)
+        first = _first_line(raw)
+        if b"PID|" in first and first.count(b"|") > _MOST_HEADER_FIELDS:
+            cause = "the message's segments are not on lines of their own"
+            raise Refusal("malformed_message", "", cause, "Export it with its line ends.")
+    header = first.decode("latin-1").split(chr(raw[3]))
+    syntax = syntax_of(chr(raw[3]), header[1], codec or (header[17] if len(header) > 17 else ""))
+    if length_prefixed and not ends_file and raw[-10:].isdigit():
+        raw = raw[:-10]
+    body, frame_end, _ = raw.partition(b"\x1c")
+    lines = syntax.decode(body).rstrip("\ufeff\x1a").replace("\n", "\r").split("\r")
+    if ends_file and lines[-1] and not frame_end and not length_prefixed:
+        _check_last_line(lines, syntax)
+    lines = list(filter(None, lines))
+    return syntax, lines if all(map(syntax.segment_line.match, lines)) else _without_log_text(lines, syntax)
+
+
+def _first_line(raw: bytes) -> bytes:
+    return raw.partition(b"\r")[0].partition(b"\n")[0]
+
+
+def _check_last_line(lines: list[str], syntax: Syntax) -> None:
+    last = lines[-1]
+    partial_name = len(last) < 3 and re.fullmatch(r"[A-Z][A-Z0-9]?", last)
+    if partial_name or (syntax.segment_line.match(last) and last.count(syntax.field) < _FEWEST_FIELDS.get(last[:3], 0)):
+        raise cut_short("its last segment stops before the required fields")
+    # These segments end with a code that is judged, so half of one would read as a wrong value.
+    if last[:3] in ("GSP", "GSR", "GSC") and syntax.component not in last.rpartition(syntax.field)[2]:
+        coded_field = 5 if last[:3] == "GSP" else 4
+        if last.count(syntax.field) == coded_field:
+            raise cut_short("its last segment stops inside a code (if it is whole, end it with a line end)")
+
+
+def _without_log_text(lines: list[str], syntax: Syntax) -> list[str]:
+    """Drop a log's own lines and prefixes, and mend a segment that has a line break inside a field."""
+    prefixed = re.compile(rf"(?<![^\s\]])[A-Z][A-Z0-9]{{2}}{re.escape(syntax.field)}")
+    lines = [line.lstrip(" \t\ufeff") for line in lines]
+    if not any(map(syntax.segment_line.match, lines[1:])):
+        lines = [line[match.start() :] if (match := prefixed.search(line)) else line for line in lines]
+    last_segment = max(index for index, line in enumerate(lines) if not index or syntax.segment_line.match(line))
+    segments = lines[:1]
+    for index, line in enumerate(lines[1:], 1):
+        unfinished = segments[-1].count(syntax.field) < _FEWEST_FIELDS.get(segments[-1][:3], 0)
+        if syntax.segment_line.match(line):
+            segments.append(line)
+        elif syntax.field in line and (unfinished or index < last_segment):
+            segments[-1] += line
+    return segments

@@ -1,0 +1,76 @@
+"""Reference ranges as laboratories write them."""
+
+import re
+from decimal import Decimal
+from functools import lru_cache
+from typing import Literal
+
+from contextsafe.contracts.text import NUMBER
+from contextsafe.contracts.values import Bounds
+
+_LONGEST = 200
+_SEX = r"(?:females?|males?|women|men|f|m)(?![a-z/])"
+_UNIT = r"(?:%|(?:[a-zµμ{\[]|10[*^])[^\s;,()/]*/[^\s;,()]+|/[a-zµμ]+)"
+_RANGE = re.compile(
+    rf"""[\s;,/(\[]*
+    (?:(?P<sex>{_SEX})\s*[:=]?\s*[(\[]?)?
+    (?: (?P<above>>=?)?\s*(?P<low>{NUMBER})\s*(?:-|to)\s*(?P<below><=?)?\s*(?P<high>{NUMBER})
+      | (?P<sign>[<>]=?)\s*(?P<bound>{NUMBER}) )
+    (?![0-9.]|,[0-9]|-)
+    \s*(?P<unit>{_UNIT})?
+    (?:\s*\((?P<sex_after>{_SEX})\))?
+    [\s;,)\]]*""",
+    re.IGNORECASE | re.VERBOSE | re.ASCII,
+)
+_SPELLINGS = {
+    "\u2264": "<=",
+    "\u2265": ">=",
+    "\u2013": "-",
+    "\u2014": "-",
+    "\u2212": "-",
+    "\u00a0": " ",
+    "< or =": "<=",
+    "> or =": ">=",
+    "< OR =": "<=",
+    "> OR =": ">=",
+    "=<": "<=",
+    "=>": ">=",
+}
+
+
+@lru_cache(maxsize=4096)
+def read_ranges(written: str, unit: str = "") -> tuple[Bounds, ...] | None:
+    """No range, one, or a dual range. None if any part cannot be read: a guess could pass a wrong range."""
+    if len(written) > _LONGEST:
+        return None
+    for spelling, usual in _SPELLINGS.items():
+        written = written.replace(spelling, usual)
+    if unit[:1].isalpha() or unit[:1] in ("%", "{", "["):
+        own_unit = rf"(?<=[0-9\s]){re.escape(unit)}(?![^\s;,)-])"
+        written = re.sub(own_unit, " ", written, flags=re.IGNORECASE)
+    written = " ".join(written.split())
+    ranges = []
+    position = 0
+    while position < len(written):
+        match = _RANGE.match(written, position)
+        if match is None or (match["low"] and Decimal(match["low"]) > Decimal(match["high"])):
+            return None
+        ranges.append(_bounds(match))
+        position = match.end()
+    return tuple(ranges)
+
+
+def _bounds(match: re.Match[str]) -> Bounds:
+    sign = match["sign"] or ""
+    above = sign if sign.startswith(">") else match["above"]
+    below = sign if sign.startswith("<") else match["below"]
+    label = (match["sex"] or match["sex_after"] or "").lower()
+    sex: Literal["F", "M"] = "M" if label.startswith("m") else "F"
+    return Bounds(
+        low=match["bound"] if sign.startswith(">") else match["low"],
+        high=match["bound"] if sign.startswith("<") else match["high"],
+        low_inclusive=above == ">=" if above else None,
+        high_inclusive=below == "<=" if below else None,
+        range_unit=match["unit"],
+        range_for=sex if label else None,
+    )

@@ -1,0 +1,1 @@
+"""Tables: one row is one record."""

@@ -1,0 +1,61 @@
+"""Excel workbooks. Every sheet that has a header is read."""
+
+import io
+import re
+import zipfile
+from datetime import date
+
+from python_calamine import CalamineError, CalamineWorkbook
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.importers.intake import Intake, Tally
+from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, unknown_format
+from contextsafe.importers.tables.rows import Tables
+
+MAX_CELLS = 30_000_000
+_COLUMN = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{2,3})[0-9]')
+_ROW = re.compile(rb'<(?:\w+:)?row [^>]*?\br="([0-9]{1,9})"')
+
+
+def read_workbook(part: Part, intake: Intake, tally: Tally) -> None:
+    content = part.stream.whole(MAX_ZIP_BYTES, _too_large())
+    _check_extent(content)
+    tables = intake.reader(Tables)
+    found = False
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        for index in range(len(workbook.sheet_names)):
+            cells = workbook.get_sheet_by_index(index).to_python(skip_empty_area=False)
+            rows = ([cell if isinstance(cell, str) else _written(cell) for cell in row] for row in cells)
+            try:
+                found |= tables.read(rows, part, tally, f"sheet[{index + 1}]/")
+            except Refusal as refusal:
+                raise refusal.inside(f"sheet {index + 1}") from None
+    except CalamineError:
+        raise Refusal("damaged_source", "", "the workbook cannot be opened", "Save it again as .xlsx.") from None
+    if not found:
+        raise unknown_format()
+
+
+def _written(cell: object) -> str:
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, date) else str(cell)
+
+
+def _check_extent(content: bytes) -> None:
+    """A sheet is loaded as a full grid, so one stray far cell could exhaust memory."""
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+        rows, columns = 0, 26
+        with archive.open(name) as sheet:
+            for block in Stream(sheet.read).blocks(lambda data: data.rfind(b">") + 1):
+                rows = max([rows, *map(int, _ROW.findall(block))])
+                for letters in set(_COLUMN.findall(block)):
+                    columns = max(columns, sum((c - 64) * 26**i for i, c in enumerate(reversed(letters))))
+        if rows * columns > MAX_CELLS:
+            raise _too_large()
+
+
+def _too_large() -> Refusal:
+    return Refusal("input_too_large", "", "a sheet spans more than 30 million cells", "Save it as CSV.")
