@@ -1,0 +1,1 @@
+"""Read one boundary's evidence."""

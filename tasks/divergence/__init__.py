@@ -1,0 +1,1 @@
+"""Find where each failure began."""

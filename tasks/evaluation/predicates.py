@@ -1,0 +1,81 @@
+"""The predicates of a team's own rules. Missing evidence is settled before any of them is asked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from contextsafe.contracts.case import Case
+from contextsafe.contracts.outcomes import FailReason, Reason
+from contextsafe.contracts.rules import Predicate, Rule
+from contextsafe.contracts.terminology import fold
+from contextsafe.contracts.values import LAB, Value, presence, same_number
+from contextsafe.tasks.evaluation.differences import same_value
+from contextsafe.tasks.rules.expand import other_values
+
+
+@dataclass(frozen=True)
+class Question:
+    """`beside` is every record of the concept here; `earlier` is what `preserved_from` holds."""
+
+    rule: Rule
+    case: Case
+    beside: list[Value]
+    earlier: list[Value]
+
+
+def _agree(rule: Rule, one: Value, other: Value) -> bool:
+    """In the facets that the rule declares."""
+    if rule.concept != LAB and not same_value(one, other):
+        return False
+    facets = rule.expected.to_data().keys() - ({"status", "value"} if rule.concept != LAB else set())
+    return presence(one) != "specified" or all(
+        same_number(getattr(one, name), getattr(other, name))
+        if name in ("value", "low", "high")
+        else getattr(one, name) == getattr(other, name)
+        for name in facets
+    )
+
+
+def exact(seen: Value, question: Question) -> bool:
+    return _agree(question.rule, question.rule.expected, seen)
+
+
+def present(seen: Value, question: Question) -> bool:
+    return presence(seen) == "specified"
+
+
+def status_preserved(seen: Value, question: Question) -> bool:
+    return presence(seen) == presence(question.rule.expected)
+
+
+def not_coerced(seen: Value, question: Question) -> bool:
+    return not any(same_value(forbidden, seen) for forbidden in question.rule.forbidden_values)
+
+
+def record_count(seen: Value, question: Question) -> bool:
+    return len(set(question.beside)) == question.rule.expected_count
+
+
+def preserved_across(seen: Value, question: Question) -> bool:
+    return all(_agree(question.rule, earlier, seen) for earlier in question.earlier)
+
+
+def not_overwritten_by(seen: Value, question: Question) -> bool:
+    return fold(seen.value or "") not in other_values(question.case, question.rule.concept)
+
+
+class Row(NamedTuple):
+    holds: Callable[[Value, Question], bool]
+    passes_as: Reason
+    fails_as: FailReason
+
+
+PREDICATES: dict[Predicate, Row] = {
+    "exact": Row(exact, "affirmative_evidence_match", "semantic_mismatch"),
+    "present": Row(present, "value_present", "value_not_present"),
+    "status_preserved": Row(status_preserved, "status_preserved", "status_not_preserved"),
+    "not_coerced": Row(not_coerced, "value_not_coerced", "value_coerced"),
+    "record_count": Row(record_count, "record_count_preserved", "record_count_changed"),
+    "preserved_across": Row(preserved_across, "value_preserved_across_checkpoints", "value_changed_across_checkpoints"),
+    "not_overwritten_by": Row(not_overwritten_by, "value_not_overwritten", "overwritten_by_other_concept"),
+}

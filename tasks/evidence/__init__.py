@@ -1,0 +1,1 @@
+"""Capture, keep and find evidence."""

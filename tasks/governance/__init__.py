@@ -1,0 +1,1 @@
+"""Pack approvals and execution plans."""

@@ -1,0 +1,1 @@
+"""Say what a build's exports hold, and which settings would read them."""

@@ -1,0 +1,1 @@
+"""Turn a source's tokens into canonical values."""

@@ -1,0 +1,1 @@
+"""Put a run's artifacts in its build folder."""

@@ -1,0 +1,127 @@
+"""A build's folder: its visible files, its manifest, and the receipts that it has had before."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import orjson
+from filelock import FileLock
+from pydantic import ValidationError
+
+from contextsafe.contracts.build import Manifest
+from contextsafe.contracts.canonical import digest, sha256
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.receipt import Receipt, read_receipt
+from contextsafe.tasks.files import make_folder, read_if_there, sync_folder, unwritable, write_atomically
+from contextsafe.tasks.job import Done
+from contextsafe.tasks.store import CACHE_FOLDER
+
+RECEIPT, MANIFEST, SUMS = "receipt.json", "manifest.json", "SHA256SUMS"
+SIGNATURES = ".dsse.json"
+
+# Whatever tells a reader how the build went. None of these may outlive its receipt.
+_VERDICT_FILES = (SUMS, "junit.xml", "findings.html", "findings.csv", "receipt.html")
+
+
+class BuildFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Two runs of one label may work at once, but they change the folder in turn."""
+        locks = self.path.parent.parent / CACHE_FOLDER / "locks"
+        make_folder(locks)
+        try:
+            with FileLock(locks / self.path.name.lower(), mode=0o600):
+                yield
+        except OSError as error:
+            raise unwritable(Path(error.filename or self.path), error) from None
+
+    def manifest(self) -> Manifest | None:
+        try:
+            return Manifest.model_validate_json(read_if_there(self.path / MANIFEST) or b"")
+        except ValidationError:
+            return None
+
+    def receipt(self) -> Receipt:
+        if not (self.path / RECEIPT).exists():
+            cause = "this build has no current receipt: it was never run, or its last run did not finish"
+            raise Refusal("no_receipt", str(self.path), cause, f"Run it with --build {self.path.name}.")
+        return read_receipt(self.path / RECEIPT)
+
+    def damaged_keys(self) -> list[str]:
+        """The steps whose visible files are no longer what the last run wrote."""
+        manifest = self.manifest()
+        return [
+            step.key
+            for step in (manifest.steps if manifest else ())
+            for name, sha in step.outputs.items()
+            if (content := read_if_there(self.path / name)) is not None and sha256(content) != sha
+        ]
+
+    def shows(self, files: dict[str, bytes]) -> bool:
+        return all(read_if_there(self.path / name) == content for name, content in files.items())
+
+    def withdraw(self) -> None:
+        if self.path.is_dir():
+            with self.locked():
+                self._retire_receipt()
+
+    def publish(self, files: dict[str, bytes]) -> None:
+        """Make the folder show exactly these files. The receipt comes after all that it stands for."""
+        if self.shows(files):
+            return
+        with self.locked():
+            earlier = self.manifest()
+            listed = {name for step in (earlier.steps if earlier else ()) for name in step.outputs}
+            if RECEIPT not in files or not self.shows({RECEIPT: files[RECEIPT]}):
+                self._retire_receipt()
+            for name in listed - files.keys():
+                if (self.path / name).resolve().is_relative_to(self.path.resolve()):
+                    (self.path / name).unlink(missing_ok=True)
+            last = (RECEIPT, *reversed(_VERDICT_FILES))
+            for name in sorted(files, key=lambda name: last.index(name) if name in last else -1):
+                if not self.shows({name: files[name]}):
+                    write_atomically(self.path / name, files[name])
+            if RECEIPT in files:
+                self._move(self._history_path(files[RECEIPT], SIGNATURES), self.path / f"receipt{SIGNATURES}")
+
+    def _history_path(self, receipt: bytes, suffix: str) -> Path:
+        """A receipt that is not whole goes by its own hash, so that it cannot take a whole one's place."""
+        try:
+            document = orjson.loads(receipt)
+            whole = digest(document["payload"]) == document["payload_sha256"]
+        except (ValueError, KeyError, TypeError):
+            whole = False
+        return (
+            self.path / "history" / f"{document['payload_sha256'] if whole else 'damaged-' + sha256(receipt)}{suffix}"
+        )
+
+    def _retire_receipt(self) -> None:
+        for name in _VERDICT_FILES:
+            (self.path / name).unlink(missing_ok=True)
+        for comparison in self.path.glob("diff-*/"):
+            for name in ("delta.json", "delta.html"):
+                (comparison / name).unlink(missing_ok=True)
+        if (content := read_if_there(self.path / RECEIPT)) is not None:
+            self._move(self.path / f"receipt{SIGNATURES}", self._history_path(content, SIGNATURES))
+            self._move(self.path / RECEIPT, self._history_path(content, ".json"))
+        if (manifest := self.manifest()) and manifest.complete:
+            write_atomically(self.path / MANIFEST, manifest.model_copy(update={"complete": False}).to_bytes())
+
+    @staticmethod
+    def _move(source: Path, target: Path) -> None:
+        if source.exists():
+            make_folder(target.parent)
+            source.replace(target)
+            sync_folder(target.parent)
+            sync_folder(source.parent)
+
+
+def visible_files(manifest: Manifest, steps: Sequence[Done]) -> dict[str, bytes]:
+    files = {name: content for step in steps for name, content in step.files.items()} | {MANIFEST: manifest.to_bytes()}
+    hashes = {name: sha for step in steps for name, sha in step.record.outputs.items()} | {
+        MANIFEST: sha256(files[MANIFEST])
+    }
+    return files | {SUMS: "".join(f"{sha}  {name}\n" for name, sha in sorted(hashes.items())).encode()}

@@ -1,0 +1,103 @@
+"""Put a receipt together. `evaluate` and `run` both end here."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from contextsafe.contracts import VERSION
+from contextsafe.contracts.base import Contract
+from contextsafe.contracts.canonical import digest
+from contextsafe.contracts.divergence import Divergence
+from contextsafe.contracts.outcomes import STATUSES
+from contextsafe.contracts.receipt import (
+    LIMITATIONS,
+    Envelope,
+    Hashes,
+    Inputs,
+    Loosening,
+    Payload,
+    Receipt,
+    Relaxation,
+    Relaxations,
+    Scope,
+)
+from contextsafe.contracts.rulebook import Results
+from contextsafe.tasks.workspace import Workspace
+
+
+class Provenance(Contract):
+    """What a receipt says of its run, apart from the outcomes."""
+
+    scope: Scope
+    inputs: Inputs
+    settings: tuple[Relaxation, ...] = ()
+
+
+def assemble(
+    provenance: Provenance,
+    rule_set_sha256: str,
+    outcomes: Results,
+    divergence: Divergence,
+) -> Receipt:
+    results = outcomes.results
+    tally = Counter(result.status for result in results)
+    payload = Payload(
+        runner_version=VERSION,
+        scope=provenance.scope,
+        limitations=LIMITATIONS,
+        hashes=Hashes(
+            input_sha256=provenance.inputs.digest(),
+            rule_set_sha256=rule_set_sha256,
+            result_sha256=digest([result.model_dump(mode="json") for result in results]),
+        ),
+        inputs=provenance.inputs,
+        relaxations=Relaxations(settings=provenance.settings, counts=outcomes.counts),
+        summary={status: tally[status] for status in STATUSES},
+        results=results,
+        divergence=divergence,
+    )
+    return Receipt(envelope=Envelope(), payload=payload, payload_sha256=payload.digest())
+
+
+def provenance_of(workspace: Workspace, evidence: dict[str, str], since: datetime | None) -> Provenance:
+    pathway, pack = workspace.pathway, workspace.pack
+    # Paths and labels change no outcome, so they are not settings.
+    boundaries = [
+        (name, each.model_dump(exclude={"files", "mapping", "system"})) for name, each in pathway.boundaries.items()
+    ]
+    return Provenance(
+        scope=Scope(
+            pathway=pathway.name,
+            as_of=pathway.as_of,
+            pack_id=pack.header.pack_id,
+            pack_version=pack.header.version,
+            cases=tuple(case.case_id for case in pack.cases),
+            controls=tuple(case.case_id for case in pack.cases if case.control),
+            systems={name: each.system for name, each in pathway.boundaries.items() if each.system},
+        ),
+        inputs=Inputs(
+            evidence=evidence,
+            mappings={name: profile.digest() for name, profile in workspace.profiles.items()},
+            pack=pack.digest(),
+            settings=digest([pathway.as_of, pathway.patients, boundaries, since]),
+        ),
+        settings=tuple(_relaxations(workspace, since)),
+    )
+
+
+def _relaxations(workspace: Workspace, since: datetime | None) -> Iterator[Relaxation]:
+    if since:
+        yield Relaxation(checkpoint=None, setting="since", values=(since.isoformat(),))
+    for name, boundary in workspace.pathway.boundaries.items():
+        profile = workspace.profiles.get(name)
+        loosened: dict[Loosening, Sequence[str]] = {
+            "may_omit": sorted(set(boundary.may_omit)),
+            "other_patients": ["skip"] * (boundary.other_patients == "skip"),
+            "allow_production_flag": ["true"] * boundary.allow_production_flag,
+            "message_types": boundary.message_types,
+            "sightings": ["latest"] * (boundary.sightings == "latest"),
+            "mapping": sorted({row.source.concept for row in profile.rows}) if profile else [],
+        }
+        yield from (
+            Relaxation(checkpoint=name, setting=key, values=tuple(values)) for key, values in loosened.items() if values
+        )

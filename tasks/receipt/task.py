@@ -1,0 +1,38 @@
+from functools import cached_property
+
+from contextsafe.contracts.base import Contract
+from contextsafe.contracts.divergence import Divergence
+from contextsafe.contracts.rulebook import Results
+from contextsafe.tasks.divergence.task import FindDivergence
+from contextsafe.tasks.evaluation.task import Evaluate
+from contextsafe.tasks.receipt.assemble import Provenance, assemble, provenance_of
+from contextsafe.tasks.rules.task import ExpandRules
+from contextsafe.tasks.step import BuildStep, Step
+
+
+class IssueReceipt(BuildStep):
+    name = "receipt"
+
+    def requires(self) -> dict[str, Step]:
+        return {
+            "results": self.clone(Evaluate),
+            "rules": self.clone(ExpandRules),
+            "divergence": self.clone(FindDivergence),
+        }
+
+    @cached_property
+    def _provenance(self) -> Provenance:
+        job = self.job
+        return provenance_of(job.workspace, {name: job.evidence_digest(name) for name in job.sources}, job.since)
+
+    def settings(self) -> dict[str, object]:
+        return {"provenance": self._provenance}
+
+    def compute(self) -> dict[str, Contract]:
+        steps = self.requires()
+        rules = self.job.done[steps["rules"].name].record.outputs["rules.json"]
+        return {
+            "receipt.json": assemble(
+                self._provenance, rules, steps["results"].load(Results), steps["divergence"].load(Divergence)
+            )
+        }

@@ -1,0 +1,56 @@
+from contextsafe.contracts.base import Contract
+from contextsafe.contracts.build import Sources
+from contextsafe.contracts.receipt import Receipt
+from contextsafe.contracts.rulebook import Results
+from contextsafe.tasks.evaluation.task import Evaluate
+from contextsafe.tasks.receipt.task import IssueReceipt
+from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
+from contextsafe.tasks.rendering.pages import findings_page, receipt_page
+from contextsafe.tasks.rendering.report import Report
+from contextsafe.tasks.step import BuildStep, Step
+
+
+class ListSources(BuildStep):
+    name = "sources"
+
+    def settings(self) -> dict[str, object]:
+        return {
+            "files": {name: [(each.name, each.sha256) for each in files] for name, files in self.job.sources.items()}
+        }
+
+    def compute(self) -> dict[str, Contract]:
+        return {"sources.json": self.job.source_files()}
+
+
+class RenderReceipt(BuildStep):
+    name = "render:receipt"
+
+    def requires(self) -> dict[str, Step]:
+        return {"receipt": self.clone(IssueReceipt)}
+
+    def settings(self) -> dict[str, object]:
+        return {"lang": self.job.lang}
+
+    def compute(self) -> dict[str, bytes]:
+        receipt = self.requires()["receipt"].load(Receipt)
+        return {"receipt.html": receipt_page(receipt, self.job.lang), "junit.xml": junit_xml(receipt)}
+
+
+class RenderFindings(BuildStep):
+    name = "render:findings"
+
+    def requires(self) -> dict[str, Step]:
+        return {
+            "receipt": self.clone(IssueReceipt),
+            "results": self.clone(Evaluate),
+            "sources": self.clone(ListSources),
+        }
+
+    def settings(self) -> dict[str, object]:
+        return {"build": self.job.build, "lang": self.job.lang}
+
+    def compute(self) -> dict[str, bytes]:
+        steps = self.requires()
+        details = steps["results"].load(Results).details
+        report = Report(self.job.build, steps["receipt"].load(Receipt), details, steps["sources"].load(Sources))
+        return {"findings.html": findings_page(report, self.job.lang), "findings.csv": findings_csv(report)}

@@ -1,0 +1,1 @@
+"""The review log, and the known issues that it accepts."""

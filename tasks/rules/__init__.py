@@ -1,0 +1,1 @@
+"""Expand a pack's assertions into rules."""

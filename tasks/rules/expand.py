@@ -1,0 +1,174 @@
+"""Expand assertions into rules, per case, value and boundary."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+
+from contextsafe.contracts.case import Case
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.pack import Assertion, Condition, Pack
+from contextsafe.contracts.pathway import JudgeSettings
+from contextsafe.contracts.rulebook import Expectation, Rulebook, Station
+from contextsafe.contracts.rules import Rule
+from contextsafe.contracts.terminology import fold
+from contextsafe.contracts.values import (
+    ADMINISTRATIVE,
+    IDENTITY,
+    LAB,
+    NAME,
+    PRONOUNS,
+    SEX,
+    SPCU,
+    Value,
+    has_ended,
+    presence,
+)
+
+USUAL_CHECKPOINTS = ("registration", "ehr", "interface", "lis_return")
+
+
+def _status(of: Expectation) -> str:
+    return presence(of.expected) if of.expected else "absent"
+
+
+def _facet(of: Expectation, name: str) -> object:
+    return getattr(of.expected, name, None)
+
+
+def _other_spcus(of: Expectation, case: Case, *, same_order: bool) -> bool:
+    declared = case.concepts.sex_parameter_for_clinical_use
+    return any((spcu.context_id == of.order_id) == same_order and spcu != of.expected for spcu in declared)
+
+
+CONDITIONS: dict[Condition, Callable[[Expectation, Case, date], bool]] = {
+    "always": lambda of, case, as_of: True,
+    "declared": lambda of, case, as_of: _status(of) != "absent",
+    "not_declared": lambda of, case, as_of: _status(of) == "absent",
+    "declined": lambda of, case, as_of: _status(of) == "declined",
+    "differs_from_legal_name": lambda of, case, as_of: bool(
+        case.legal_name and case.legal_name.given != _facet(of, "value")
+    ),
+    "has_former_name": lambda of, case, as_of: bool(case.former_names),
+    "x_unknown_or_absent": lambda of, case, as_of: (
+        _status(of) in ("unknown", "absent") or _facet(of, "value") in ("X", "unknown")
+    ),
+    "several_records": lambda of, case, as_of: (
+        of.item != ADMINISTRATIVE and len(case.concepts.recorded_sex_or_gender) > 1
+    ),
+    "has_period": lambda of, case, as_of: bool(_facet(of, "period")),
+    "has_support": lambda of, case, as_of: bool(_facet(of, "supporting_observation_ids")),
+    "has_ended_value": lambda of, case, as_of: _other_spcus(of, case, same_order=True),
+    "another_order_has_one": lambda of, case, as_of: _other_spcus(of, case, same_order=False),
+    "administrative_x": lambda of, case, as_of: case.administrative_sex(as_of) == "X",
+    "abnormal": lambda of, case, as_of: _facet(of, "flag") not in (None, "N"),
+    "forbidden": lambda of, case, as_of: False,
+}
+
+
+def expand(pack: Pack, settings: dict[str, JudgeSettings], as_of: date) -> Rulebook:
+    stations = tuple(Station(checkpoint=name, **dict(each)) for name, each in settings.items())
+    _check_may_omit(stations, pack.cases)
+    check_team_rules(pack.rules, pack.cases, list(settings))
+    expectations = []
+    for case in pack.cases:
+        for expectation in _declared(case, pack, as_of):
+            ids = tuple(each.id for each in pack.assertions if _applies(each, expectation, case, as_of))
+            rules = {
+                s.checkpoint: ids for s in stations if not {expectation.concept, "patient"} & set(s.must_not_carry)
+            }
+            expectations.append(expectation.model_copy(update={"rules": rules}))
+        expectations += _forbidden(case, pack.assertions, stations)
+    return Rulebook(
+        as_of=as_of,
+        pack=pack.header,
+        stations=stations,
+        cases=pack.cases,
+        assertions=pack.assertions,
+        expectations=tuple(expectations),
+        team_rules=pack.rules,
+    )
+
+
+def _declared(case: Case, pack: Pack, as_of: date) -> Iterator[Expectation]:
+    for concept in (NAME, PRONOUNS, IDENTITY):
+        value: Value | None = getattr(case.concepts, concept)
+        if value and not has_ended(getattr(value, "period", None), as_of):
+            yield Expectation(case_id=case.case_id, concept=concept, expected=value)
+    for sex in case.concepts.recorded_sex_or_gender:
+        if not has_ended(sex.period, as_of):
+            yield Expectation(case_id=case.case_id, concept=SEX, item=sex.context, expected=sex)
+    for number, order in enumerate(case.orders, 1):
+        about = {"case_id": case.case_id, "item": f"order-{number}", "order_id": order.order_id}
+        lab = pack.lab_table.expected(case, order, as_of)
+        yield Expectation.model_validate(about | {"concept": SPCU, "expected": case.spcu_for(order.order_id, as_of)})
+        yield Expectation.model_validate(about | {"concept": LAB, "expected": lab.result, "lab": lab})
+    if not case.orders:  # Another case's order can still be filed under this one.
+        yield Expectation(case_id=case.case_id, concept=LAB)
+
+
+def _applies(assertion: Assertion, expectation: Expectation, case: Case, as_of: date) -> bool:
+    if expectation.concept == LAB and expectation.order_id is None and "order" not in assertion.facets:
+        return False
+    return expectation.concept in assertion.concepts and CONDITIONS[assertion.when](expectation, case, as_of)
+
+
+def _forbidden(case: Case, assertions: Sequence[Assertion], stations: Sequence[Station]) -> Iterator[Expectation]:
+    for subject in dict.fromkeys(subject for station in stations for subject in station.must_not_carry):
+        ids = tuple(each.id for each in assertions if each.when == "forbidden" and subject in each.concepts)
+        if not ids:
+            cause = f"no assertion of the pack checks that {subject} is kept out"
+            raise Refusal("assertion_missing", "must_not_carry", cause, "Restore it in assertions.toml.")
+        # Where the whole patient is forbidden, that one rule says it all.
+        rules = {
+            station.checkpoint: ids
+            for station in stations
+            if subject in station.must_not_carry and (subject == "patient" or "patient" not in station.must_not_carry)
+        }
+        yield Expectation(case_id=case.case_id, concept=subject, item="forbidden", rules=rules)
+
+
+def _check_may_omit(stations: Sequence[Station], cases: Sequence[Case]) -> None:
+    """A misspelt context would otherwise loosen nothing, and say nothing."""
+    contexts = {sex.context or "" for case in cases for sex in case.concepts.recorded_sex_or_gender}
+    known = {"context", "source", "period", "government-id", "payer", "sex-assigned-at-birth", *contexts}
+    for station in stations:
+        for entry in station.may_omit:
+            concept, _, rest = entry.partition(".")
+            if concept == SEX and rest and not known.issuperset(rest.split(".")):
+                mend = f"The pack's contexts are {', '.join(sorted(contexts))}."
+                raise Refusal("unknown_key", f"boundaries.{station.checkpoint}.may_omit", f"{entry} is not known", mend)
+
+
+def check_team_rules(rules: Sequence[Rule], cases: Sequence[Case], checkpoints: Sequence[str]) -> None:
+    by_id = {case.case_id: case for case in cases}
+    for rule in rules:
+        where = f"rule {rule.rule_id}"
+        if rule.case_id not in by_id:
+            raise Refusal("case_mismatch", where, "the rule is for a case that was not given", "Correct its case_id.")
+        if not {rule.checkpoint, rule.preserved_from or rule.checkpoint} <= set(checkpoints):
+            raise Refusal("unknown_boundary", where, "the rule names an unknown boundary", "Use one of the pathway's.")
+        shared = fold(rule.expected.value or "") in other_values(by_id[rule.case_id], rule.concept)
+        if rule.predicate == "not_overwritten_by" and shared:
+            cause = "the case has this value under another concept too, so the rule could never pass"
+            raise Refusal("overwritten_expectation_conflict", where, cause, "Give the concepts different values.")
+
+
+def other_values(case: Case, concept: str) -> set[str]:
+    """What a case declares under its other concepts, folded."""
+    declared = (
+        each
+        for name, value in case.concepts
+        if name != concept
+        for each in (value if isinstance(value, tuple) else [value])
+    )
+    return {fold(each.value) for each in declared if each and each.value}
+
+
+def rulebook_for(case: Case, rules: Sequence[Rule], observed_at: Sequence[str], as_of: date) -> Rulebook:
+    """For rules that come without a pathway: the usual four boundaries, then any others in the order met."""
+    named = (each for rule in rules for each in (rule.preserved_from, rule.checkpoint) if each)
+    checkpoints = list(dict.fromkeys([*USUAL_CHECKPOINTS, *named, *sorted(observed_at)]))
+    check_team_rules(rules, [case], checkpoints)
+    stations = (
+        Station(checkpoint=name, after=after) for name, after in zip(checkpoints, [None, *checkpoints], strict=False)
+    )
+    return Rulebook(as_of=as_of, stations=tuple(stations), cases=(case,), team_rules=tuple(rules))

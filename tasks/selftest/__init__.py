@@ -1,0 +1,1 @@
+"""Ask whether a pathway's settings would notice each fault."""

@@ -1,0 +1,1 @@
+"""Clean-up, diagnostics and the event log."""

@@ -1,0 +1,1 @@
+"""Check a finished build from its evidence up."""

@@ -1,0 +1,90 @@
+"""A pathway file and everything that it names: the pack, the mappings and a build's evidence."""
+
+import glob
+import os
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+
+from contextsafe.contracts.documents import read_document
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.mapping import MappingProfile
+from contextsafe.contracts.pack import Pack
+from contextsafe.contracts.pack_folder import read_pack
+from contextsafe.contracts.pathway import Pathway, is_portable_name
+from contextsafe.importers.gate import Gate, Roster
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.streams import Source, is_litter
+from contextsafe.tasks.mapping.glossary import Glossary
+from contextsafe.tasks.mapping.profile import read_profile
+
+
+def build_folder(pathway_file: Path, build: str) -> Path:
+    if not is_portable_name(build):
+        cause = "a build label names a folder, on Windows too"
+        raise Refusal("invalid_name", "build", cause, "Use up to 64 letters, digits, dots, dashes and underscores.")
+    return pathway_file.parent / "builds" / build
+
+
+@dataclass(frozen=True)
+class Workspace:
+    file: Path
+    pathway: Pathway
+
+    @classmethod
+    def open(cls, file: Path) -> "Workspace":
+        if file.suffix.lower() != ".toml":
+            raise Refusal("invalid_document", str(file), "a pathway is a .toml file", "Give the path of pathway.toml.")
+        return cls(file, read_document(file, Pathway))
+
+    def path(self, written: str) -> Path:
+        return self.file.parent / written.replace("\\", "/")
+
+    @cached_property
+    def pack(self) -> Pack:
+        return read_pack(self.path(self.pathway.pack), self.pathway.as_of)
+
+    @cached_property
+    def roster(self) -> Roster:
+        try:
+            return Roster.of(self.pack.cases, self.pathway.patients)
+        except Refusal as refusal:
+            raise refusal.inside(str(self.file)) from None
+
+    @cached_property
+    def glossary(self) -> Glossary:
+        return Glossary.of(self.pack.cases, self.pack.lab_table, self.pathway.as_of)
+
+    @cached_property
+    def profiles(self) -> dict[str, MappingProfile]:
+        named = {name: boundary.mapping for name, boundary in self.pathway.boundaries.items()}
+        return {name: read_profile(self.path(path), self.glossary) for name, path in named.items() if path}
+
+    def intake(self, checkpoint: str, since: datetime | None = None) -> Intake:
+        settings = self.pathway.boundaries[checkpoint].read_settings
+        return Intake(checkpoint, settings, Gate(self.roster, skip_others=settings.other_patients == "skip"), since)
+
+    def patterns(self, checkpoint: str, build: str) -> list[str]:
+        written = self.pathway.boundaries[checkpoint].files or [f"evidence/{{build}}/{checkpoint}/**/*"]
+        return [pattern.replace("\\", "/").replace("{build}", build) for pattern in written]
+
+    def evidence_files(self, checkpoint: str, build: str) -> list[str]:
+        """Named as the patterns name them. A broken link is listed, so that reading it is refused."""
+        root = self.file.parent
+        names = set()
+        for pattern in self.patterns(checkpoint, build):
+            whole = f"{pattern.rstrip('/')}/**/*" if (root / pattern).is_dir() else pattern
+            # Path.glob takes no absolute pattern, and does not enter a linked folder.
+            for name in glob.iglob(whole, root_dir=root, recursive=True, include_hidden=True):  # noqa: PTH207
+                path = root / name
+                if not is_litter(path.name) and (path.is_file() or not path.exists()):
+                    names.add(name.replace(os.sep, "/"))
+        return sorted(names)
+
+    def sources(self, checkpoint: str, build: str) -> list[Source]:
+        # A name that is not valid in the system's encoding could not be written to sources.json.
+        return [
+            Source.at(self.file.parent / name, name.encode(errors="replace").decode())
+            for name in self.evidence_files(checkpoint, build)
+        ]
