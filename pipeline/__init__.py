@@ -1,0 +1,1 @@
+"""What the operator touches: commands, terminal output, and starting luigi."""

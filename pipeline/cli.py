@@ -1,0 +1,92 @@
+"""The `contextsafe` command: the table of commands, and the one place where errors are shown."""
+
+import gc
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import click
+
+from contextsafe.contracts import VERSION
+from contextsafe.contracts.errors import Refusal
+from contextsafe.pipeline.console import INTERRUPTED, REFUSED, USAGE, show_error
+
+# Each name is a module in commands/ with a `command`. It is imported only when used.
+COMMANDS = {
+    "demo": "Run two builds of a simulated hospital, and their diff.",
+    "init": "Start a pathway: settings, a pack and evidence folders.",
+    "pack": "Emit the test patients.",
+    "run": "Check a build's exports, and write its receipt.",
+    "diff": "Compare two builds.",
+    "fixtures": "Export the reference inputs.",
+    "import": "Read one file into an observation set.",
+    "mapping": "Check a mapping profile.",
+    "validate": "Check a case, observations and rules.",
+    "evaluate": "Judge observations by rules, and print a receipt.",
+    "render": "Make a receipt's page.",
+    "receipt": "Compare receipts.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        module = "import_" if name == "import" else name.replace("-", "_")
+        command: click.Command = import_module(f"contextsafe.pipeline.commands.{module}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(VERSION, message="contextsafe %(version)s")
+def cli() -> None:
+    """Find where transgender and nonbinary patients' data is lost between hospital systems.
+
+    To see it work: contextsafe demo demo
+    """
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    """Run a command line and give its exit code."""
+    try:
+        code = cli.main(list(arguments), prog_name="contextsafe", standalone_mode=False, windows_expand_args=False)
+        return code if isinstance(code, int) else 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message(), err=True)
+        return USAGE
+    except click.ClickException as error:
+        where = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "contextsafe"
+        show_error(Refusal("usage_error", where, error.format_message().rstrip("."), f"See `{where} --help`."))
+        return USAGE
+    except click.Abort:
+        show_error(Refusal("interrupted", "", "stopped by Ctrl-C", "Finished steps are kept; run it again to go on."))
+        return INTERRUPTED
+    except Refusal as refusal:
+        show_error(refusal)
+    except OSError as error:
+        cause = f"the system refused ({error.strerror})"
+        show_error(Refusal("io_error", str(error.filename or ""), cause, "Check permissions and disk space."))
+    except Exception as error:
+        # An exception's own text can quote evidence, so only its type is shown.
+        cause = f"ContextSafe failed unexpectedly ({type(error).__name__})"
+        show_error(Refusal("internal_error", "", cause, "Please report it, with the command that you ran."))
+    return REFUSED
+
+
+def main() -> None:
+    # A run builds many long-lived objects and few cycles, so collecting often only costs time.
+    gc.set_threshold(200_000, 50, 50)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # A Windows pipe may not have every letter.
+    code = invoke(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from contextsafe.fixtures.chart import charts_of
+from contextsafe.fixtures.emit import emitted_files
+from contextsafe.fixtures.writers.hl7v2 import V2Style
+from contextsafe.pipeline.console import say
+from contextsafe.pipeline.options import Group, lang_option, path_option, pathway_argument
+from contextsafe.tasks.files import write_atomically
+from contextsafe.tasks.rendering.pages import keying_sheet
+from contextsafe.tasks.workspace import Workspace
+
+
+@click.group("pack", cls=Group)
+def command() -> None:
+    """The test patients, their lab table and the assertions."""
+
+
+@command.command()
+@pathway_argument
+@path_option("--output", "The folder to write to.")
+@click.option("--hl7-version", type=click.Choice(["2.9.1", "2.5.1"]), default="2.9.1", show_default=True)
+@click.option(
+    "--identity",
+    type=click.Choice(["gsp", "obx"]),
+    default="gsp",
+    help="Where identity travels in v2: GSP, GSR and GSC (the default), or OBX.",
+)
+@lang_option
+def emit(pathway: Path, output: Path, hl7_version: Any, identity: Any, lang: str) -> None:
+    """Write the pack's patients as v2 messages, a FHIR Bundle and a keying sheet.
+
+    Example: contextsafe pack emit pathway.toml --output send
+    """
+    workspace = Workspace.open(pathway)
+    charts = charts_of(workspace.pack, workspace.pathway.as_of)
+    files = emitted_files(charts, workspace.pathway.as_of, V2Style(hl7_version, identity))
+    for name, content in (files | {"keying-sheet.html": keying_sheet(charts, lang)}).items():
+        write_atomically(output / name, content)
+        say(f"Wrote {output / name}")

@@ -1,0 +1,57 @@
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from contextsafe.contracts.canonical import canonical_json
+from contextsafe.pipeline.api import Run, run_many
+from contextsafe.pipeline.console import GATE_FAILED, say_bytes
+from contextsafe.pipeline.options import PATH, Command, build_option, lang_option, since_option
+from contextsafe.pipeline.summaries import summarise_run
+
+
+@click.command("run", cls=Command)
+@click.argument("pathways", metavar="PATHWAY...", type=PATH, nargs=-1, required=True)
+@build_option
+@since_option
+@click.option(
+    "--fail-on",
+    type=click.Choice(["any", "finding", "never"]),
+    default="any",
+    help="When to exit 1. any (the default): unless every applicable rule passed. finding: only on a failure.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each pathway.")
+@lang_option
+@click.option("--workers", type=click.IntRange(1, 64), default=1, help="How many steps to do at once.")
+@click.option("--scheduler-url", metavar="URL", help="Share the steps through this central luigi scheduler.")
+def command(
+    pathways: tuple[Path, ...],
+    build: str,
+    since: datetime | None,
+    fail_on: str,
+    as_json: bool,
+    lang: str,
+    workers: int,
+    scheduler_url: str | None,
+) -> int:
+    """Check a build's exports, and write its receipt and reports.
+
+    Example: contextsafe run pathway.toml --build 2027.1
+    """
+    runs = run_many(pathways, build, since=since, lang=lang, workers=workers, scheduler_url=scheduler_url)
+    for run in runs:
+        if as_json:
+            say_bytes(_as_json(run))
+        else:
+            summarise_run(run)
+    failing = {"any": ("fail", "indeterminate"), "finding": ("fail",), "never": ()}[fail_on]
+    return GATE_FAILED if any(run.receipt.payload.verdict in failing for run in runs) else 0
+
+
+def _as_json(run: Run) -> bytes:
+    payload = run.receipt.payload
+    steps = [{"step": step, "state": state} for step, state in run.steps.items()]
+    return (
+        canonical_json({"build": run.build, "verdict": payload.verdict, "summary": payload.summary, "steps": steps})
+        + b"\n"
+    )

@@ -1,0 +1,94 @@
+"""Start luigi, cut off from any luigi settings that happen to be on the machine."""
+
+import contextlib
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from contextsafe.contracts.errors import Refusal
+
+_SETTINGS_VARIABLES = ("LUIGI_CONFIG_PATH", "LUIGI_CONFIG_PARSER")
+_LONGEST_WAIT_FOR_ANOTHER_WORKER = 3600
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Who does the work. With no `scheduler_url`, no socket is opened."""
+
+    workers: int = 1
+    scheduler_url: str | None = None
+
+
+@contextlib.contextmanager
+def _no_settings_files() -> Iterator[None]:
+    """luigi reads luigi.cfg from the current folder on import, in this process and in each that it spawns."""
+    hidden = {name: os.environ.pop(name) for name in _SETTINGS_VARIABLES if name in os.environ}
+    try:
+        with contextlib.chdir(Path(__file__).parent):
+            yield
+    finally:
+        os.environ.update(hidden)
+
+
+def import_luigi() -> None:
+    """Call this before importing a task. A program that has imported luigi itself keeps its settings."""
+    if "luigi" in sys.modules:
+        return
+    with _no_settings_files(), warnings.catch_warnings(action="ignore"):
+        import luigi.configuration
+
+        luigi.configuration.get_config().clear()
+    # Its log holds tracebacks, and a traceback can quote evidence.
+    for name in ("luigi", "luigi-interface"):
+        logging.getLogger(name).addHandler(logging.NullHandler())
+        logging.getLogger(name).propagate = False
+
+
+def run_steps(steps: Sequence[Any], crew: Crew) -> None:
+    """Finish these steps if that can be done. What went wrong is left in their job's `errors`."""
+    if crew != Crew():
+        with _no_settings_files():
+            _work([step for step in steps if not step.complete()], crew)
+    # An error in another process does not reach this one, and a central scheduler ignores a quick rerun.
+    # Either way, doing what is left here gives the result or the cause.
+    with _no_settings_files() if os.environ.keys() & _SETTINGS_VARIABLES else contextlib.nullcontext():
+        _work([step for step in steps if not step.complete()], Crew())
+
+
+def _work(steps: Sequence[Any], crew: Crew) -> None:
+    if not steps:
+        return
+    from luigi import rpc, scheduler, worker
+
+    settings: dict[str, object] = {"wait_interval": 0.05, "wait_jitter": 0, "no_install_shutdown_handler": True}
+    if crew.scheduler_url:
+        planner = rpc.RemoteScheduler(crew.scheduler_url)
+        settings |= {
+            "keep_alive": True,
+            "max_keep_alive_idle_duration": timedelta(seconds=_LONGEST_WAIT_FOR_ANOTHER_WORKER),
+        }
+    else:
+        planner = scheduler.Scheduler(prune_on_get_work=True, record_task_history=False)
+    try:
+        with worker.Worker(scheduler=planner, worker_processes=crew.workers, **settings) as hand:
+            for step in steps:
+                hand.add(step)
+            hand.run()
+    except rpc.RPCError:
+        cause = "the central scheduler does not answer"
+        raise Refusal(
+            "scheduler_unreachable", "--scheduler-url", cause, "Start luigid, or leave the option out."
+        ) from None
+
+
+def forget_tasks() -> None:
+    """luigi keeps every task that it has made, and ours hold a whole run."""
+    from luigi.task_register import Register
+
+    Register.clear_instance_cache()

@@ -1,0 +1,49 @@
+"""Write what a command made, without harming what the user already has."""
+
+from pathlib import Path
+
+import click
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.pipeline.console import say_bytes
+from contextsafe.tasks.files import read_if_there, unwritable, write_atomically
+
+
+def deliver(content: bytes, output: Path | None) -> None:
+    """To `--output`, or else to standard output."""
+    if output is None:
+        say_bytes(content)
+    elif output.exists() and not output.is_file():  # A device or a pipe must not be replaced by a file.
+        try:
+            output.write_bytes(content)
+        except OSError as error:
+            raise unwritable(output, error) from None
+    else:
+        refuse_output_over_input(output)
+        write_atomically(output.resolve(), content)
+
+
+def refuse_output_over_input(output: Path) -> None:
+    for name, given in click.get_current_context().params.items():
+        for path in given if isinstance(given, tuple) else [given]:
+            if name != "output" and isinstance(path, Path) and _is_same_file(path, output):
+                raise Refusal("output_path_unsafe", str(output), "this is one of the inputs", "Choose another name.")
+
+
+def _is_same_file(one: Path, other: Path) -> bool:
+    if one.exists() and other.exists():
+        return one.samefile(other)
+    # Many file systems ignore letter case.
+    return str(one.resolve()).casefold() == str(other.resolve()).casefold()
+
+
+def write_new_files(folder: Path, files: dict[str, bytes]) -> None:
+    """Nothing is written if a file of the user's would be replaced."""
+    existing = {name: read_if_there(folder / name) for name in files}
+    for name, content in existing.items():
+        if content not in (None, files[name]):
+            cause = "this file is there already, with other content"
+            raise Refusal("output_exists", str(folder / name), cause, "Choose an empty folder, or move the file away.")
+    for name, content in files.items():
+        if existing[name] is None:
+            write_atomically(folder / name, content)
