@@ -13,20 +13,46 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.console import INTERRUPTED, REFUSED, USAGE, show_error
 
 # Each name is a module in commands/ with a `command`. It is imported only when used.
-COMMANDS = {
-    "demo": "Run two builds of a simulated hospital, and their diff.",
-    "init": "Start a pathway: settings, a pack and evidence folders.",
-    "pack": "Emit the test patients.",
-    "run": "Check a build's exports, and write its receipt.",
-    "diff": "Compare two builds.",
-    "fixtures": "Export the reference inputs.",
-    "import": "Read one file into an observation set.",
-    "mapping": "Check a mapping profile.",
-    "validate": "Check a case, observations and rules.",
-    "evaluate": "Judge observations by rules, and print a receipt.",
-    "render": "Make a receipt's page.",
-    "receipt": "Compare receipts.",
+SECTIONS = {
+    "Start": {
+        "demo": "Run two builds of a simulated hospital, and their diff.",
+        "init": "Start a pathway: settings, a pack and evidence folders.",
+        "pack": "Emit the test patients, or validate their pack.",
+        "selftest": "Show that this pathway's checks catch planted faults.",
+    },
+    "Check a build": {
+        "capture": "Run your export command, and file its output as evidence.",
+        "inspect": "Show what a build's exports hold, and suggest settings.",
+        "run": "Check a build's exports, and write its receipt.",
+        "explain": "Show what was expected and seen, with file and field.",
+        "diff": "Compare two builds.",
+        "history": "Follow the findings across builds.",
+        "mcp": "Let an assistant read a pathway's results.",
+    },
+    "Review and sign": {
+        "finding": "Review findings, and list the decisions.",
+        "verify": "Check that a build's receipt follows from its evidence.",
+        "receipt": "Diff, sign or verify receipts.",
+        "key": "Make a signing key.",
+        "plan": "Validate a test plan.",
+    },
+    "Look after a workspace": {
+        "evidence": "Keep, list, export or preflight evidence.",
+        "cleanup": "List what can be deleted, and delete it if told to.",
+        "diagnostics": "Report what this installation can do.",
+        "support-bundle": "Write a report for a bug, with no text, value or path in it.",
+        "events": "Summarize the log that --log-dir keeps.",
+    },
+    "One step at a time": {
+        "fixtures": "Export the reference inputs.",
+        "import": "Read one file into an observation set.",
+        "mapping": "Check a mapping profile.",
+        "validate": "Check a case, observations and rules.",
+        "evaluate": "Judge observations by rules, and print a receipt.",
+        "render": "Make a receipt's page.",
+    },
 }
+COMMANDS = {name: summary for section in SECTIONS.values() for name, summary in section.items()}
 
 
 class _Commands(click.Group):
@@ -41,8 +67,10 @@ class _Commands(click.Group):
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl(list(COMMANDS.items()))
+        width = max(map(len, COMMANDS))
+        for title, commands in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), summary) for name, summary in commands.items()])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
