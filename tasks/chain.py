@@ -1,0 +1,107 @@
+"""An append-only log of JSON lines, in which each line's hash covers the line before it.
+
+An append replaces the file in one step, so a crash leaves the old log or the new one and never half a line.
+Whatever else is found in the file is therefore damage. Only whole lines cut from the end leave a valid log:
+to show that, keep `head` somewhere else.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import orjson
+from filelock import FileLock, Timeout
+
+from contextsafe.contracts.base import Contract
+from contextsafe.contracts.canonical import canonical_json, digest
+from contextsafe.contracts.documents import read_bytes
+from contextsafe.contracts.errors import Refusal
+from contextsafe.tasks.files import make_folder, unwritable, write_atomically
+
+Event = TypeVar("Event", bound=Contract)
+
+GENESIS = "0" * 64
+_LOCK_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Entry(Generic[Event]):
+    """`sequence` counts from 0. `sha256` covers this event and all before it."""
+
+    sequence: int
+    event: Event
+    sha256: str
+
+
+def head(entries: Sequence[Entry[Any]]) -> str:
+    return entries[-1].sha256 if entries else GENESIS
+
+
+@dataclass(frozen=True)
+class Chain(Generic[Event]):
+    path: Path
+    model: type[Event]
+
+    def read(self) -> list[Entry[Event]]:
+        """Every entry, verified. A log that is not there yet is empty."""
+        return self._replay(self._content())
+
+    def append(self, event: Event, check: Callable[[list[Entry[Event]]], object] | None = None) -> list[Entry[Event]]:
+        """Add an event, and give all entries. `check` sees the earlier ones under the lock, and may refuse."""
+        path = self.path.resolve()
+        make_folder(path.parent)
+        try:
+            with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS):
+                content = self._content()
+                entries = self._replay(content)
+                if check:
+                    check(entries)
+                line, sha256 = _line(len(entries), head(entries), event.to_data())
+                _replace(path, content + line)
+        except Timeout:
+            raise Refusal("log_busy", str(self.path), "another program is writing this log", "Try again.") from None
+        except OSError as error:
+            raise unwritable(self.path, error) from None
+        return [*entries, Entry(len(entries), event, sha256)]
+
+    def _content(self) -> bytes:
+        return read_bytes(self.path) if self.path.exists() or self.path.is_symlink() else b""
+
+    def _replay(self, content: bytes) -> list[Entry[Event]]:
+        entries: list[Entry[Event]] = []
+        for sequence, written in enumerate(content.splitlines(keepends=True)):
+            try:
+                data = orjson.loads(written)["event"]
+                event = self.model.model_validate(data)
+                line, sha256 = _line(sequence, head(entries), data)
+            except (ValueError, LookupError, TypeError, Refusal):
+                raise self._damaged(sequence, written) from None
+            if line != written:
+                raise self._damaged(sequence, written)
+            entries.append(Entry(sequence, event, sha256))
+        return entries
+
+    def _damaged(self, sequence: int, written: bytes) -> Refusal:
+        cause = "this line was changed or moved, or one before it was removed"
+        mend = "Restore the log from a copy. It is never edited by hand."
+        if written.endswith(b"\r\n"):
+            cause = "the log's line ends were changed to CRLF"
+            mend = "Change them back to LF. In Git, mark the file -text in .gitattributes."
+        elif not written.endswith(b"\n"):
+            cause = "this line is cut short, or its end was changed"
+        return Refusal("log_chain_broken", f"{self.path}, line {sequence + 1}", cause, mend)
+
+
+def _line(sequence: int, previous: str, event: object) -> tuple[bytes, str]:
+    record = {"sequence": sequence, "previous_record_sha256": previous, "event": event}
+    sha256 = digest(record)
+    return canonical_json(record | {"record_sha256": sha256}) + b"\n", sha256
+
+
+def _replace(path: Path, content: bytes) -> None:
+    """A new log is private. One that its owner has opened to a team stays open."""
+    mode = path.stat().st_mode if path.exists() else None
+    write_atomically(path, content)
+    if mode is not None:
+        path.chmod(mode)
