@@ -14,7 +14,7 @@ Key = tuple[str, str, str, str, str]
 
 
 def compare_receipts(before: Receipt, after: Receipt) -> Delta:
-    old, new = _by_key(before.payload), _by_key(after.payload)
+    old, new = results_by_key(before.payload), results_by_key(after.payload)
     if old.keys().isdisjoint(new):
         cause = "the receipts have no case, boundary and rule in common"
         raise Refusal("incompatible_receipts", "results", cause, "Compare two builds of one pathway.")
@@ -34,7 +34,7 @@ def _key(result: Result) -> Key:
     return result.case_id, result.checkpoint, result.concept, result.rule_id, result.item or ""
 
 
-def _by_key(payload: Payload) -> dict[Key, Result]:
+def results_by_key(payload: Payload) -> dict[Key, Result]:
     return {_key(result): result for result in payload.results}
 
 
@@ -66,17 +66,23 @@ def _finding_changes(before: Payload, after: Payload, now: dict[Key, Result]) ->
         same = was and was.failure_sha256 == finding.failure_sha256
         story: Story = "still_failing" if same else "failing_differently" if was else "newly_broken"
         yield FindingChange(story=story, before=was, after=finding)
-    failed: dict[tuple[str, ...], list[Key]] = {}
-    for result in (each for each in before.results if each.status == "fail"):
-        failed.setdefault(_key(result)[:3], []).append(_key(result))
+    failed = failed_rules(before)
     for gone in old.values():
-        yield FindingChange(story=_ending(gone, failed, now), before=gone, after=None)
+        yield FindingChange(story=ending(failed[gone.finding_id], now), before=gone, after=None)
 
 
-def _ending(finding: Finding, failed: dict[tuple[str, ...], list[Key]], now: dict[Key, Result]) -> Story:
+def failed_rules(payload: Payload) -> dict[str, list[Key]]:
+    """The rules behind each finding, by its id."""
+    failed: dict[tuple[str, ...], list[Key]] = {}
+    for result in (each for each in payload.results if each.status == "fail"):
+        failed.setdefault(_key(result)[:3], []).append(_key(result))
+    findings = payload.divergence.findings
+    return {each.finding_id: failed.get((each.case_id, each.checkpoint, each.concept), []) for each in findings}
+
+
+def ending(failed: list[Key], now: dict[Key, Result]) -> Story:
     """A finding is fixed only if its rules pass. One that still fails now has its origin further up."""
-    keys = failed.get((finding.case_id, finding.checkpoint, finding.concept), [])
-    statuses = {now[key].status if key in now else None for key in keys}
+    statuses = {now[key].status if key in now else None for key in failed}
     return "fixed" if statuses == {"pass"} else "failing_differently" if "fail" in statuses else "no_longer_checked"
 
 

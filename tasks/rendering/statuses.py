@@ -1,0 +1,22 @@
+"""Each status has a word and a symbol, so that nothing depends on colour."""
+
+from collections.abc import Iterable
+
+from contextsafe.contracts.outcomes import Status
+from contextsafe.tasks.rendering.language import N_
+
+WORST_FIRST: tuple[Status, ...] = ("fail", "blocked", "indeterminate", "pass", "not_applicable")
+
+# `echo` is a failure that came from an earlier boundary.
+MARKS = {
+    "fail": ("✕", N_("fail")),
+    "echo": ("↳", N_("fail, from upstream")),
+    "blocked": ("⊘", N_("blocked")),
+    "indeterminate": ("?", N_("indeterminate")),
+    "pass": ("✓", N_("pass")),
+    "not_applicable": ("\N{EN DASH}", N_("not applicable")),
+}
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return min(statuses, key=WORST_FIRST.index)
