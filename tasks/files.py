@@ -1,10 +1,13 @@
 """Write files so that a crash leaves the old bytes or the new, and only their owner can read them."""
 
+import hashlib
 import os
 import tempfile
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from contextsafe.contracts.errors import Refusal
+from contextsafe.importers.streams import BLOCK_BYTES, Source
 
 TEMPORARY_PREFIX = ".tmp-"
 
@@ -25,12 +28,17 @@ def make_folder(folder: Path) -> None:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    write_blocks(path, [content])
+
+
+def write_blocks(path: Path, blocks: Iterable[bytes]) -> None:
+    """If `blocks` raises, nothing is written."""
     make_folder(path.parent)
     try:
         descriptor, temporary = tempfile.mkstemp(prefix=TEMPORARY_PREFIX, dir=path.parent)
         try:
             with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
+                file.writelines(blocks)
                 file.flush()
                 os.fsync(file.fileno())
             Path(temporary).replace(path)
@@ -40,6 +48,21 @@ def write_atomically(path: Path, content: bytes) -> None:
         sync_folder(path.parent)
     except OSError as error:
         raise unwritable(path, error) from None
+
+
+def copy_exactly(source: Source, target: Path) -> None:
+    """Copy a file of any size, unless it no longer has its hash."""
+
+    def blocks() -> Iterator[bytes]:
+        hashed = hashlib.sha256()
+        with source.path.open("rb") as file:
+            while block := file.read(BLOCK_BYTES):
+                hashed.update(block)
+                yield block
+        if hashed.hexdigest() != source.sha256:
+            raise Refusal("source_changed", source.name, "the file changed while it was being copied", "Try again.")
+
+    write_blocks(target, blocks())
 
 
 def sync_folder(folder: Path) -> None:
@@ -56,3 +79,9 @@ def read_if_there(path: Path) -> bytes | None:
         return path.read_bytes()
     except OSError:
         return None
+
+
+def unchanged(path: Path, name: str, sha256: str) -> Source | None:
+    """The file, if it is there and has this hash."""
+    source = Source.at(path, name) if path.is_file() else None
+    return source if source and source.sha256 == sha256 else None

@@ -10,7 +10,8 @@ from pydantic import ValidationError
 from contextsafe import contracts
 from contextsafe.contracts.base import Contract, Sha256
 from contextsafe.contracts.canonical import digest, sha256
-from contextsafe.tasks.files import read_if_there, write_atomically
+from contextsafe.importers.streams import Source
+from contextsafe.tasks.files import copy_exactly, read_if_there, unchanged, write_atomically
 
 CACHE_FOLDER = ".contextsafe"
 
@@ -49,6 +50,14 @@ class Store:
         if self.get(sha) is None:
             write_atomically(self.object_path(sha), content)
         return sha
+
+    def get_file(self, sha: str, name: str) -> Source | None:
+        """As `get`, for an object that may not fit in memory."""
+        return unchanged(self.object_path(sha), name, sha)
+
+    def put_file(self, source: Source) -> None:
+        if self.get_file(source.sha256, source.name) is None:
+            copy_exactly(source, self.object_path(source.sha256))
 
     def save(self, key: str, outputs: dict[str, bytes], made_by: str) -> None:
         """The objects go first, so that a key never names one that is not there."""

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from contextsafe.contracts.build import SourceFile
 from contextsafe.importers.streams import Source
+from contextsafe.tasks.evidence.kept import KeptEvidence
+from contextsafe.tasks.files import unchanged
 
 
 def locate(pathway_file: Path, file: SourceFile) -> Source | None:
     """The export if it still has this hash, else its kept copy while that is unexpired and whole."""
-    export = pathway_file.parent / file.path
-    if export.is_file() and (source := Source.at(export, file.path)).sha256 == file.sha256:
-        return source
-    return None
+    folder = pathway_file.parent
+    return unchanged(folder / file.path, file.path, file.sha256) or KeptEvidence(folder).copy_of(file)
