@@ -10,7 +10,7 @@ import click
 
 from contextsafe.contracts import VERSION
 from contextsafe.contracts.errors import Refusal
-from contextsafe.pipeline.console import INTERRUPTED, REFUSED, USAGE, show_error
+from contextsafe.pipeline.console import INTERRUPTED, REFUSED, USAGE, Call, show_error
 
 # Each name is a module in commands/ with a `command`. It is imported only when used.
 SECTIONS = {
@@ -66,6 +66,16 @@ class _Commands(click.Group):
         command: click.Command = import_module(f"contextsafe.pipeline.commands.{module}").command
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-"):
+            from difflib import get_close_matches
+
+            nearest = get_close_matches(args[0].lower(), COMMANDS, n=1)
+            ctx.fail(f"there is no such command. Did you mean {nearest[0]}?" if nearest else "there is no such command")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
         for title, commands in SECTIONS.items():
@@ -84,29 +94,50 @@ def cli() -> None:
 
 def invoke(arguments: Sequence[str]) -> int:
     """Run a command line and give its exit code."""
+    call = Call()
+    code, refusal = _attempt(arguments, call)
+    if call.log_dir is not None:
+        from contextsafe.pipeline.event_log import record
+
+        try:
+            record(call.log_dir, call, code, refusal)
+        except Exception as error:
+            if refusal is None:  # The command's own error comes first.
+                code, refusal = _explained(error)
+    if refusal:
+        show_error(refusal)
+    return code
+
+
+def _attempt(arguments: Sequence[str], call: Call) -> tuple[int, Refusal | None]:
     try:
-        code = cli.main(list(arguments), prog_name="contextsafe", standalone_mode=False, windows_expand_args=False)
-        return code if isinstance(code, int) else 0
+        code = cli.main(list(arguments), "contextsafe", standalone_mode=False, windows_expand_args=False, obj=call)
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
-        return USAGE
-    except click.ClickException as error:
-        where = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "contextsafe"
-        show_error(Refusal("usage_error", where, error.format_message().rstrip("."), f"See `{where} --help`."))
-        return USAGE
-    except click.Abort:
-        show_error(Refusal("interrupted", "", "stopped by Ctrl-C", "Finished steps are kept; run it again to go on."))
-        return INTERRUPTED
-    except Refusal as refusal:
-        show_error(refusal)
-    except OSError as error:
-        cause = f"the system refused ({error.strerror})"
-        show_error(Refusal("io_error", str(error.filename or ""), cause, "Check permissions and disk space."))
+        return USAGE, None
     except Exception as error:
-        # An exception's own text can quote evidence, so only its type is shown.
-        cause = f"ContextSafe failed unexpectedly ({type(error).__name__})"
-        show_error(Refusal("internal_error", "", cause, "Please report it, with the command that you ran."))
-    return REFUSED
+        return _explained(error)
+    return code if isinstance(code, int) else 0, None
+
+
+def _explained(error: Exception) -> tuple[int, Refusal]:
+    if isinstance(error, Refusal):
+        return REFUSED, error
+    if isinstance(error, click.ClickException):
+        where = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "contextsafe"
+        # The mend starts at any question that click asks, so that no full stop follows its question mark.
+        cause, asks, question = error.format_message().partition(" Did you mean")
+        mend = f"{asks}{question} See `{where} --help`.".lstrip()
+        return USAGE, Refusal("usage_error", where, cause.rstrip("."), mend)
+    if isinstance(error, click.Abort):
+        mend = "Finished steps are kept; run it again to go on."
+        return INTERRUPTED, Refusal("interrupted", "", "stopped by Ctrl-C", mend)
+    if isinstance(error, OSError):
+        cause = f"the system refused ({error.strerror})"
+        return REFUSED, Refusal("io_error", str(error.filename or ""), cause, "Check permissions and disk space.")
+    # An exception's own text can quote evidence, so only its type is shown.
+    cause = f"ContextSafe failed unexpectedly ({type(error).__name__})"
+    return REFUSED, Refusal("internal_error", "", cause, "Please report it, with the command that you ran.")
 
 
 def main() -> None:

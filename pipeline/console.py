@@ -15,6 +15,20 @@ GATE_FAILED, REFUSED, USAGE, INTERRUPTED = 1, 2, 64, 130
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+class Call:
+    """What the event log needs to know of one command line."""
+
+    def __init__(self) -> None:
+        self.command = ""
+        self.log_dir: Path | None = None
+        self.warnings: set[str] = set()
+
+
+def note_warning(code: str) -> None:
+    """Put a warning's code in this command's --log-dir record."""
+    click.get_current_context().ensure_object(Call).warnings.add(code)
+
+
 def option(name: str) -> object:
     """One of the options that every command takes."""
     context = click.get_current_context(silent=True)

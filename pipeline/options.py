@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from contextsafe.pipeline.console import Call
+
 PATH = click.Path(path_type=Path, readable=False)
 LANGUAGES = ("en-US", "es-US")
 
@@ -25,7 +27,27 @@ class Command(click.Command):
         self.params += [
             click.Option(["--quiet"], is_flag=True, help="Print nothing but errors.", **shared),
             click.Option(["--no-color"], is_flag=True, help="Use no colour.", **shared),
+            click.Option(
+                ["--log-dir"], type=PATH, metavar="DIR", help="Add a record of this command to the log here.", **shared
+            ),
         ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if any(each.startswith("--log-dir") for each in args):
+            # Read leniently and first, so that a mistake in the rest of the line is logged too.
+            lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+            folder = self.make_parser(lenient).parse_args(list(args))[0].get("log_dir")
+            call = ctx.ensure_object(Call)
+            call.command = ctx.command_path.removeprefix(ctx.find_root().command_path).strip()
+            call.log_dir = Path(folder) if isinstance(folder, str) else None
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        if log_dir := ctx.meta.get("log_dir"):
+            from contextsafe.pipeline.event_log import check_log
+
+            check_log(log_dir, ctx.params.get("output"))
+        return super().invoke(ctx)
 
 
 class Group(click.Group):
@@ -34,6 +56,18 @@ class Group(click.Group):
 
 def path_option(name: str, help: str, *, required: bool = True, multiple: bool = False) -> Callable[[Any], Any]:
     return click.option(name, type=PATH, required=required, multiple=multiple, help=help)
+
+
+def workspace_option(*, required: bool) -> Callable[[Any], Any]:
+    def folder(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+        if path is None or not path.is_file():
+            return path
+        if path.suffix.lower() != ".toml":
+            raise click.BadParameter("give the folder that holds pathway.toml")
+        return path.parent
+
+    help = "The folder that holds pathway.toml."
+    return click.option("--workspace", type=PATH, metavar="DIR", required=required, callback=folder, help=help)
 
 
 def _parsed(

@@ -1,0 +1,80 @@
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from contextsafe.pipeline.console import say, say_bytes, shown
+from contextsafe.pipeline.options import Command, build_option, pathway_argument
+from contextsafe.tasks.evidence.capture import capture
+from contextsafe.tasks.evidence.export_command import ExportCommand
+from contextsafe.tasks.workspace import Workspace
+
+
+@click.command("capture", cls=Command)
+@pathway_argument
+@build_option
+@click.option("--boundary", required=True, metavar="NAME", help="The boundary that the export is from.")
+@click.option("--env", metavar="NAME", multiple=True, help="Pass this environment variable on. No other is passed.")
+@click.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    default=600,
+    show_default=True,
+    help="End the command after this long.",
+)
+@click.option(
+    "--max-bytes",
+    metavar="N",
+    type=click.IntRange(1),
+    default=1_000_000_000,
+    show_default=True,
+    help="End the command if it prints more than this.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the capture's record as JSON.")
+@click.argument("arguments", metavar="-- COMMAND [ARGS]...", nargs=-1, required=True, type=click.UNPROCESSED)
+def command(
+    pathway: Path,
+    build: str,
+    boundary: str,
+    env: tuple[str, ...],
+    timeout: float,
+    max_bytes: int,
+    as_json: bool,
+    arguments: tuple[str, ...],
+) -> None:
+    """Run your export command, and file what it prints as a boundary's evidence.
+
+    This is no sandbox: the command can do all that you can.
+
+    Example: contextsafe capture pathway.toml --build 2027.1 --boundary ehr -- python export.py
+    """
+    workspace = Workspace.open(pathway)
+    with _stopping_tidily():
+        record, path, other_files = capture(
+            workspace, build, boundary, ExportCommand(arguments, env, timeout, max_bytes)
+        )
+    if as_json:
+        say_bytes(record.to_bytes())
+        return
+    say(f"Captured {record.size:,} bytes as {shown(path)}")
+    if record.other_patients:
+        say(f"It holds other patients' records ({record.other_patients}), which this boundary skips.")
+    if other_files:
+        say(f"The boundary's other files ({other_files}) still count. Delete any that this one replaces.")
+
+
+@contextmanager
+def _stopping_tidily() -> Iterator[None]:
+    """When a scheduler or a closed terminal stops us, the export command must end too, as on Ctrl-C."""
+    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    earlier = {each: signal.getsignal(each) for each in stops if signal.getsignal(each) != signal.SIG_IGN}
+    for each in earlier:
+        signal.signal(each, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for each, handler in earlier.items():
+            signal.signal(each, handler)
