@@ -4,8 +4,9 @@ import contextlib
 import logging
 import os
 import sys
+import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -14,7 +15,8 @@ from typing import Any
 from contextsafe.contracts.errors import Refusal
 
 _SETTINGS_VARIABLES = ("LUIGI_CONFIG_PATH", "LUIGI_CONFIG_PARSER")
-_LONGEST_WAIT_FOR_ANOTHER_WORKER = 3600
+_LONGEST_WAIT_FOR_ANOTHER_WORKER = 300
+_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -25,22 +27,18 @@ class Crew:
     scheduler_url: str | None = None
 
 
-@contextlib.contextmanager
-def _no_settings_files() -> Iterator[None]:
+def _away_from_settings_files() -> contextlib.AbstractContextManager[None]:
     """luigi reads luigi.cfg from the current folder on import, in this process and in each that it spawns."""
-    hidden = {name: os.environ.pop(name) for name in _SETTINGS_VARIABLES if name in os.environ}
-    try:
-        with contextlib.chdir(Path(__file__).parent):
-            yield
-    finally:
-        os.environ.update(hidden)
+    return contextlib.chdir(Path(__file__).parent)
 
 
 def import_luigi() -> None:
     """Call this before importing a task. A program that has imported luigi itself keeps its settings."""
     if "luigi" in sys.modules:
         return
-    with _no_settings_files(), warnings.catch_warnings(action="ignore"):
+    for name in _SETTINGS_VARIABLES:
+        os.environ.pop(name, None)
+    with _away_from_settings_files(), warnings.catch_warnings(action="ignore"):
         import luigi.configuration
 
         luigi.configuration.get_config().clear()
@@ -53,12 +51,11 @@ def import_luigi() -> None:
 def run_steps(steps: Sequence[Any], crew: Crew) -> None:
     """Finish these steps if that can be done. What went wrong is left in their job's `errors`."""
     if crew != Crew():
-        with _no_settings_files():
+        with _away_from_settings_files():
             _work([step for step in steps if not step.complete()], crew)
     # An error in another process does not reach this one, and a central scheduler ignores a quick rerun.
     # Either way, doing what is left here gives the result or the cause.
-    with _no_settings_files() if os.environ.keys() & _SETTINGS_VARIABLES else contextlib.nullcontext():
-        _work([step for step in steps if not step.complete()], Crew())
+    _work([step for step in steps if not step.complete()], Crew())
 
 
 def _work(steps: Sequence[Any], crew: Crew) -> None:
@@ -66,7 +63,11 @@ def _work(steps: Sequence[Any], crew: Crew) -> None:
         return
     from luigi import rpc, scheduler, worker
 
-    settings: dict[str, object] = {"wait_interval": 0.05, "wait_jitter": 0, "no_install_shutdown_handler": True}
+    settings: dict[str, object] = {
+        "wait_interval": _POLL_SECONDS,
+        "wait_jitter": 0,
+        "no_install_shutdown_handler": True,
+    }
     if crew.scheduler_url:
         planner = rpc.RemoteScheduler(crew.scheduler_url)
         settings |= {
@@ -80,6 +81,10 @@ def _work(steps: Sequence[Any], crew: Crew) -> None:
             for step in steps:
                 hand.add(step)
             hand.run()
+        # A worker stops when nothing is left for it to take, though another may still be at the last steps.
+        ours = {each.task_id for step in steps for each in step.with_requirements()}
+        while crew.scheduler_url and not ours.isdisjoint(planner.task_list("RUNNING", "", limit=False)):
+            time.sleep(_POLL_SECONDS)
     except rpc.RPCError:
         cause = "the central scheduler does not answer"
         raise Refusal(

@@ -26,11 +26,11 @@ def deliver(content: bytes, output: Path | None) -> None:
 def refuse_output_over_input(output: Path) -> None:
     for name, given in click.get_current_context().params.items():
         for path in given if isinstance(given, tuple) else [given]:
-            if name != "output" and isinstance(path, Path) and _is_same_file(path, output):
+            if name != "output" and isinstance(path, Path) and is_same_file(path, output):
                 raise Refusal("output_path_unsafe", str(output), "this is one of the inputs", "Choose another name.")
 
 
-def _is_same_file(one: Path, other: Path) -> bool:
+def is_same_file(one: Path, other: Path) -> bool:
     if one.exists() and other.exists():
         return one.samefile(other)
     # Many file systems ignore letter case.

@@ -28,6 +28,7 @@ class Step(luigi.Task):
     """A step is keyed by content: its own inputs, what its requirements gave, and the code."""
 
     task_namespace = "contextsafe"
+    retry_count = 1  # The same input fails in the same way, and other workers should not wait for it.
     job: Any = WorkParameter()
 
     @property

@@ -11,6 +11,7 @@ from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.reading import read_boundary
 from contextsafe.importers.streams import Source
+from contextsafe.pipeline.console import note_warning
 from contextsafe.pipeline.options import Command, checkpoint_option, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
 from contextsafe.tasks.mapping.glossary import Glossary
@@ -55,4 +56,7 @@ def command(
     reading = read_boundary([Source.at(source, str(source))], Intake(checkpoint, settings, gate))
     if not reading.counts["records"] and not reading.counts.get("without_patient"):
         raise Refusal("no_records", str(source), "the file holds no record", "Check that it is the right export.")
-    deliver(observe(reading, profile, glossary).to_bytes(), output)
+    observed = observe(reading, profile, glossary)
+    if profile and any(each.unbound for each in observed.observations):
+        note_warning("mapping_token_unbound")
+    deliver(observed.to_bytes(), output)

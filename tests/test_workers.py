@@ -1,0 +1,133 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+from support import BUILD, COMMAND
+
+STRAY_SETTINGS = (
+    "[core]\ndefault_scheduler_host = 127.0.0.1\n[contextsafe.ReadBoundary]\ncheckpoint = x\nnot a setting\n"
+)
+
+NO_SOCKETS = """
+import os, sys
+sys.addaudithook(lambda event, _: event in ("socket.__new__", "socket.connect", "socket.getaddrinfo") and os._exit(99))
+from contextsafe.pipeline.cli import main
+main()
+"""
+SPAWNING = """
+import multiprocessing
+from contextsafe.pipeline.cli import main
+multiprocessing.set_start_method("spawn")
+main()
+"""
+
+
+def run_in_process(site, script, *options, **environment):
+    arguments = ["run", "pathway.toml", "--build", BUILD, "--json", *options]
+    command = [sys.executable, "-c", script, *arguments]
+    return subprocess.run(command, cwd=site.folder, env=os.environ | environment, capture_output=True, text=True)
+
+
+def payload_hash(site):
+    return json.loads(site.built("receipt.json").read_bytes())["payload_sha256"]
+
+
+def ran(output):
+    return [each["step"] for each in json.loads(output)["steps"] if each["state"] == "ran"]
+
+
+def test_no_socket_is_opened_and_a_stray_luigi_cfg_changes_nothing(site):
+    stray = site.write("luigi.cfg", STRAY_SETTINGS)
+
+    done = run_in_process(site, NO_SOCKETS, LUIGI_CONFIG_PATH=str(stray), LUIGI_CONFIG_PARSER="toml")
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert payload_hash(site) == site.payload().digest()
+
+
+def test_spawned_workers_as_on_windows_give_the_same_receipt(site):
+    site.write("luigi.cfg", STRAY_SETTINGS)
+    site.run()
+    site.edit("interface", "LA29519-8", "LA29518-0")
+
+    done = run_in_process(site, SPAWNING, "--workers", "2")
+
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "boundary:interface" in ran(done.stdout)
+    assert payload_hash(site) == site.payload().digest()
+
+
+def test_a_refusal_in_a_worker_process_reaches_the_user(site):
+    site.edit("interface", "CSYN-CTP-003", "SECRET77")
+
+    done = subprocess.run([*COMMAND, "run", site.pathway, "--build", BUILD, "--workers", "2"], capture_output=True)
+
+    assert (done.returncode, json.loads(done.stderr)["error"]["code"]) == (2, "other_patient")
+
+
+@pytest.fixture
+def luigid(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = ["--address", "127.0.0.1", "--port", str(port), "--state-path", str(tmp_path / "state")]
+    command = [sys.executable, "-c", "from luigi.cmdline import luigid; luigid()", *options]
+    server = subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        for _ in range(600):
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            time.sleep(0.05)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.wait()
+
+
+def test_two_workers_share_a_run_through_a_central_scheduler(site, luigid):
+    from luigi.rpc import RemoteScheduler
+
+    command = [*COMMAND, "run", site.pathway, "--build", BUILD, "--json", "--scheduler-url", luigid]
+    workers = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(2)]
+    outputs = [worker.communicate(timeout=120)[0] for worker in workers]
+
+    assert [worker.returncode for worker in workers] == [0, 0]
+    steps = sorted(each["step"] for each in json.loads(outputs[0])["steps"])
+    assert sorted(ran(outputs[0]) + ran(outputs[1])) == steps
+    assert len(RemoteScheduler(luigid).task_list("DONE", "")) == len(steps)
+    assert payload_hash(site) == site.payload().digest()
+
+    shutil.rmtree(site.folder / ".contextsafe")
+    again = subprocess.run(command, capture_output=True, timeout=120)
+    assert (again.returncode, sorted(ran(again.stdout))) == (0, steps)
+
+    site.edit("interface", "CSYN-CTP-003", "SECRET77")
+    refused = subprocess.run(command, capture_output=True, timeout=120)
+    assert json.loads(refused.stderr)["error"]["code"] == "other_patient"
+
+
+def test_a_workflow_of_the_teams_own_can_require_the_receipt(site):
+    script = f"""
+import luigi
+from contextsafe.pipeline.api import load_receipt, receipt_task
+
+class Announce(luigi.Task):
+    def requires(self):
+        return receipt_task("pathway.toml", "{BUILD}")
+    def output(self):
+        return luigi.LocalTarget("verdict.txt")
+    def run(self):
+        with self.output().open("w") as file:
+            file.write(load_receipt(self.input().path).payload.verdict)
+
+luigi.build([Announce()], local_scheduler=True)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=site.folder, check=True, capture_output=True)
+
+    assert (site.folder / "verdict.txt").read_text() == "pass"
