@@ -112,6 +112,8 @@ def _place(position: Position, own: tuple[Bounds, ...], dual: tuple[Bounds, ...]
     if position == "above":
         return f"{max(highs) + step:f}", "H"
     if position == "inside":
+        if lows and highs and max(lows) > min(highs):  # The ranges do not meet, so no value is inside them all.
+            return _place(position, (own + dual)[:1], ())
         middle = (max(lows) + min(highs)) / 2 if lows and highs else max(lows) + step if lows else min(highs) - step
         return f"{middle.quantize(step):f}", "N"
     bounds = (own + dual)[0]

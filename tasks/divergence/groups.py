@@ -39,12 +39,8 @@ def group_findings(payload: Payload) -> list[FindingGroup]:
     def fate(checkpoint: str, concept: str, findings: list[Finding]) -> Controls:
         if any(finding.case_id in controls for finding in findings):
             return "hit"
-        passed = (checkpoint, concept, "pass") in of_controls and (
-            checkpoint,
-            concept,
-            "fail",
-        ) not in of_controls
-        return "spared" if passed else "not_tested"
+        passed, failed = ((checkpoint, concept, status) in of_controls for status in ("pass", "fail"))
+        return "spared" if passed and not failed else "not_tested"
 
     return [
         FindingGroup(tuple(each), fate(checkpoint, concept, each)) for (checkpoint, concept, _), each in groups.items()

@@ -21,6 +21,7 @@ from contextsafe.contracts.rulebook import Station
 
 # A value that is cleared, or that a receiver cannot recognise, is simply missing from there on.
 _LEAVES_NOTHING = {"value_cleared", "name_type_lost", "context_lost", "spcu_scope_lost", "former_name_shown"}
+_FOLLOWS_FROM_THAT = {"value_dropped", "period_lost"}
 _NOT_SEEN = ("missing_evidence", "not_exported")
 
 
@@ -49,6 +50,11 @@ def find_divergence(stations: Sequence[Station], results: Sequence[Result]) -> D
 
 def _is_decided(result: Result) -> bool:
     return result.status in ("pass", "fail")
+
+
+def _explains(earlier: Result, later: Result) -> bool:
+    follows = earlier.reason in _LEAVES_NOTHING and later.reason in _FOLLOWS_FROM_THAT
+    return follows or earlier.failure_sha256 == later.failure_sha256
 
 
 @dataclass
@@ -83,13 +89,9 @@ class _Path:
             same_item = [each for each in self.outcomes[checkpoint] if each.item == result.item]
             same_rule = [each for each in same_item if each.rule_id == result.rule_id]
             if any(map(_is_decided, same_rule or same_item)):
-                dropped = result.reason == "value_dropped"
-                alike = (
-                    e
-                    for e in same_item
-                    if e.failure_sha256 == result.failure_sha256 or (dropped and e.reason in _LEAVES_NOTHING)
-                )
-                return next(alike, None)
+                return next((each for each in same_item if _explains(each, result)), None)
+            if result.item == "forbidden" and not same_item:
+                break  # That boundary may carry it, so passing it on is a fault of its own.
         return None
 
     def _was_seen(self, checkpoint: str) -> bool:

@@ -6,10 +6,11 @@ A value is lacking if an account has room for it and does not give it.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.observations import Observation
+from contextsafe.contracts.readings import Family
 from contextsafe.contracts.rulebook import Expectation
 from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.values import (
@@ -18,15 +19,13 @@ from contextsafe.contracts.values import (
     NAME,
     SEX,
     SPCU,
-    LabResult,
     NameToUse,
     RecordedSex,
     has_ended,
     same_number,
 )
 from contextsafe.tasks.evaluation.evidence import Record, Said
-
-_FINALITY = {"preliminary": 0, None: 1, "final": 1, "finalised": 1, "corrected": 2}
+from contextsafe.tasks.evaluation.newest import newest_messages, newest_result, result_of
 
 
 @dataclass
@@ -36,6 +35,10 @@ class Account:
     records: list[Record]
     said: list[Said]
     undecided: bool = False
+
+    @property
+    def family(self) -> Family:
+        return self.records[0].sighting.family
 
 
 def place_name(expectation: Expectation, facet: str) -> str:
@@ -57,36 +60,55 @@ def relevant_records(expectation: Expectation, records: list[Record]) -> list[Re
 def gather(expectation: Expectation, case: Case, records: list[Record], as_of: date, *, latest: bool) -> list[Account]:
     """No account means that no sighting has room for the value."""
     pick = _PICKERS.get(expectation.concept, _current)
-    accounts: dict[object, Account] = {}
-    elsewhere: list[Said] = []
     room = place_name(expectation, "value")
+    accounts: dict[object, Account] = {}
+    asides: dict[Family, list[Said]] = {}
     for record in relevant_records(expectation, records):
-        sighting = record.sighting
         said = [Said(each, record) for each in pick(expectation, case, record, as_of)]
-        if sighting.can_carry(expectation.concept, room):
-            speaker = (
-                sighting.kind
-                if sighting.family == "hl7v2"
-                else sighting.family
-                if expectation.concept == LAB
-                else record
-            )
-            account = accounts.setdefault(speaker, Account([], []))
+        if record.sighting.can_carry(expectation.concept, room):
+            account = accounts.setdefault(_speaker(record, expectation), Account([], []))
             account.records.append(record)
             account.said += said
-        else:
-            elsewhere += said
-    if elsewhere and not accounts:
-        accounts[None] = Account([said.record for said in elsewhere if said.record], [])
+        elif said:
+            asides.setdefault(record.sighting.family, []).extend(said)
+    # An Observation can give what its Patient does not. It cannot make up for a v2 feed or a table.
+    for family, said in asides.items():
+        alike = [account for account in accounts.values() if account.family == family]
+        for account in alike:
+            account.said += said
+        if not alike:
+            accounts[family] = Account([each.record for each in said if each.record], said)
+    # A patient's SPCU governs the orders that have none.
     defaults = _patient_defaults(expectation, case, records, as_of) if expectation.concept == SPCU else []
     for account in accounts.values():
-        # An Observation can give what its Patient does not, and a patient's SPCU governs orders that have none.
-        account.said = (account.said + elsewhere) or defaults
+        account.said = account.said or defaults
         if expectation.concept == LAB:
-            account.said = _newest_result(expectation, account)
-        elif latest and account.records[0].sighting.family == "hl7v2":
-            _keep_newest(account)
+            account.said = newest_result(account.said or _under_another_code(expectation, account))
+        elif latest and account.family == "hl7v2":
+            account.said = newest_messages(account.said)
+            account.undecided = _disagree(account.said)
     return list(accounts.values())
+
+
+def _speaker(record: Record, expectation: Expectation) -> object:
+    """What the records of one account share. Results replace each other, so they are always read together."""
+    if record.sighting.family == "hl7v2":
+        return record.sighting.kind
+    return record.sighting.family if expectation.concept == LAB else record
+
+
+def _disagree(said: list[Said]) -> bool:
+    by_record: dict[Record | None, set[object]] = {}
+    for observation, record in said:
+        by_record.setdefault(record, set()).add((observation.state, fold(observation.value.value or "")))
+    return len(set(map(frozenset, by_record.values()))) > 1
+
+
+def _under_another_code(expectation: Expectation, account: Account) -> list[Said]:
+    """Where the order has no result with our analyte, one with our number is ours."""
+    wanted = expectation.expected.value if expectation.expected else None
+    results = (Said(each, record) for record in account.records for each in record.of(LAB))
+    return [said for said in results if wanted and same_number(said.observation.value.value, wanted)]
 
 
 def is_current(observation: Observation, as_of: date) -> bool:
@@ -123,12 +145,11 @@ def _names(expectation: Expectation, case: Case, record: Record, as_of: date) ->
     if usual:
         return usual + unmarked
     untyped = [each for each, name in current if fold(name.value or "") == wanted and name.use != "legal"]
-    alone = (
-        []
-        if current or not record.sighting.can_carry(NAME, "value")
-        else [*record.of(NAME), *record.sighting.other_names]
-    )
-    return unmarked + untyped or [each for each in alone if fold(each.value.value or "") in former]
+    if unmarked or untyped or current or not record.sighting.can_carry(NAME, "value"):
+        return unmarked + untyped
+    # A receiver that is given only an ended name shows it.
+    every_name = (*record.of(NAME), *record.sighting.other_names)
+    return [each for each in every_name if fold(each.value.value or "") in former]
 
 
 def _recorded_sexes(expectation: Expectation, case: Case, record: Record, as_of: date) -> list[Observation]:
@@ -148,7 +169,7 @@ def _recorded_sexes(expectation: Expectation, case: Case, record: Record, as_of:
 
 def _results(expectation: Expectation, case: Case, record: Record, as_of: date) -> list[Observation]:
     analyte = getattr(expectation.expected, "analyte", None)
-    return [each for each in record.of(LAB) if analyte in (None, _result(each).analyte)]
+    return [each for each in record.of(LAB) if analyte in (None, result_of(each).analyte)]
 
 
 _PICKERS: dict[str, Callable[[Expectation, Case, Record, date], list[Observation]]] = {
@@ -156,59 +177,3 @@ _PICKERS: dict[str, Callable[[Expectation, Case, Record, date], list[Observation
     SEX: _recorded_sexes,
     LAB: _results,
 }
-
-
-def _result(observation: Observation) -> LabResult:
-    assert isinstance(observation.value, LabResult)
-    return observation.value
-
-
-def _times(said: list[Said], name: str) -> list[datetime]:
-    """A time orders sightings only if every one of them has it."""
-    times = [getattr(each.record.sighting, name) if each.record else None for each in said]
-    return [datetime.min] * len(times) if None in times else [time for time in times if time]
-
-
-def _keep_newest(account: Account) -> None:
-    times = _times(account.said, "sent")
-    newest = max(times, default=None)
-    account.said = [each for each, time in zip(account.said, times, strict=True) if time == newest]
-    by_record: dict[Record | None, set[object]] = {}
-    for observation, record in account.said:
-        by_record.setdefault(record, set()).add((observation.state, fold(observation.value.value or "")))
-    account.undecided = len(set(map(frozenset, by_record.values()))) > 1
-
-
-def _newest_result(expectation: Expectation, account: Account) -> list[Said]:
-    """By the result's own time, then corrected over final over preliminary, then by the message's time."""
-    wanted = expectation.expected.value if expectation.expected else None
-    # Under an unknown analyte code, the same number is our result.
-    said = account.said or [
-        Said(each, record)
-        for record in account.records
-        for each in record.of(LAB)
-        if same_number(each.value.value, wanted)
-    ]
-    timed = list(zip(_times(said, "reported"), _times(said, "sent"), said, strict=True))
-    standing = [
-        (r, _FINALITY[status], s, each)
-        for r, s, each in timed
-        if (status := _result(each.observation).status) != "withdrawn"
-    ]
-    best = max((ranked[:3] for ranked in standing), default=(datetime.min, 0, datetime.min))
-    withdrawals = [
-        each for r, s, each in timed if _result(each.observation).status == "withdrawn" and (r, s) >= (best[0], best[2])
-    ]
-    return withdrawals or _with_values([ranked[3] for ranked in standing if ranked[:3] == best], standing)
-
-
-def _with_values(newest: list[Said], standing: list[tuple[datetime, int, datetime, Said]]) -> list[Said]:
-    """v2's status U makes the last result final without sending it again."""
-    if any(each.observation.value.value or _result(each.observation).status != "finalised" for each in newest):
-        return newest
-    earlier = [ranked for ranked in standing if ranked[3].observation.value.value]
-    if not earlier:
-        return newest
-    observation, record = max(earlier, key=lambda ranked: ranked[:3])[3]
-    final = observation.value.model_copy(update={"status": "final"})
-    return [Said(observation.model_copy(update={"value": final}), record)]

@@ -150,7 +150,7 @@ def _facet_differences(expected: Value, observation: Observation) -> Iterator[Di
     seen, unreadable = observation.value, observation.unreadable or ()
     local = {token.facet for token in observation.unbound or ()}
     for facet, (lacking, changed) in _FACET_REASONS.items():
-        wanted, got = getattr(expected, facet, None), getattr(seen, facet, None)
+        wanted, got = vars(expected).get(facet), vars(seen).get(facet)
         if wanted and fold(wanted) != fold(got or ""):
             reason = "semantic_mismatch" if facet in local else changed if got and changed else lacking
             yield Difference(facet, reason, fold(got) if got and changed else None)

@@ -33,7 +33,7 @@ def evaluate(rulebook: Rulebook, observation_sets: Iterable[ObservationSet]) -> 
                 ledger.enter(assertion.id, assertion.version, expectation, judgement, sorted(problems, key=_rank))
     stations = {station.checkpoint: station for station in rulebook.stations}
     for rule in rulebook.team_rules:
-        judgement = judge_team_rule(rule, stations[rule.checkpoint], evidence, backgrounds[rule.case_id])
+        judgement = judge_team_rule(rule, stations, evidence, backgrounds[rule.case_id])
         problems = _block(rulebook, None) or sorted(judgement.problems, key=_rank)
         ledger.enter(rule.rule_id, rule.version, expectation_of(rule), judgement, problems)
     return ledger.results(evidence.counts)
@@ -72,15 +72,14 @@ def _block(rulebook: Rulebook, assertion: Assertion | None) -> list[Problem]:
 def _concerns(assertion: Assertion, problem: Problem) -> bool:
     if problem.facet == WHOLE:
         return True
-    # A facet cannot be right on a value that is not, so its rule never passes there.
-    about = (
-        problem.facet in assertion.facets
-        or not assertion.facets
-        or (problem.facet == "value" and LAB not in assertion.concepts)
-    )
-    if not assertion.reasons:
-        return about
-    return about and (problem.reason in assertion.reasons or (problem.status != "fail" and bool(assertion.facets)))
+    # A facet cannot be right on a value that is not. A result's range and flag stand apart from its number.
+    spoils_all = problem.facet == "value" and LAB not in assertion.concepts
+    if assertion.facets and problem.facet not in assertion.facets and not spoils_all:
+        return False
+    if not assertion.reasons or problem.reason in assertion.reasons:
+        return True
+    # Where its own facet could not be judged, a rule about one kind of fault cannot pass either.
+    return problem.status != "fail" and bool(assertion.facets)
 
 
 def _rank(problem: Problem) -> tuple[int, int, str, str]:

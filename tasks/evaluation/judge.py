@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from contextsafe.contracts.observations import Observation
 from contextsafe.contracts.outcomes import Reason, Status
@@ -16,7 +17,7 @@ from contextsafe.tasks.evaluation.evidence import Evidence, Record, Said
 Compare = Callable[[Said], Iterable[Difference]]
 
 # A value that arrives must be whole, unless what it lacks is only its place among the patient's records.
-_PLACING_FACETS = ("context", "context_id")
+_PLACING_FACETS = ("use", "context", "context_id")
 
 
 @dataclass
@@ -102,7 +103,7 @@ class Judge:
             for each, name in names
             if isinstance(name, NameToUse)
             and each.state != "cleared"
-            and (name.use == use or (legal != usual and fold(name.value or "") == wanted))
+            and (name.use == use or (wanted and legal != usual and fold(name.value or "") == wanted))
         ]
 
     def _misplaced(self, records: list[Record]) -> Iterator[Problem]:
@@ -124,13 +125,7 @@ class Judge:
         latest = self.station.sightings == "latest"
         accounts = gather(expectation, self.background.case, records, self.background.as_of, latest=latest)
         if not accounts:
-            relevant = relevant_records(expectation, records)
-            in_table = any(record.sighting.family == "table" for record in relevant or records)
-            tables_without_orders = in_table and not any(record.sighting.order for record in records)
-            no_column = in_table if relevant else tables_without_orders
-            reason: Reason = "not_exported" if no_column else "missing_evidence"
-            problem = self._excused(WHOLE) or Problem("indeterminate", reason, records=relevant)
-            return Judgement(checkpoint, [problem], records=relevant or records)
+            return self._without_room(records)
         said = [each for account in accounts for each in account.said]
         judgement = Judgement(checkpoint, said=said, records=[each for account in accounts for each in account.records])
         for account in accounts:
@@ -140,6 +135,15 @@ class Judge:
         elif self._expects_none:
             judgement.pass_reason = "confirmed_absent"
         return judgement
+
+    def _without_room(self, records: list[Record]) -> Judgement:
+        """The patient was sighted, but the order was not, or a table has no column for the value."""
+        relevant = relevant_records(self.expectation, records)
+        in_a_table = any(record.sighting.family == "table" for record in relevant or records)
+        only_other_orders = not relevant and any(record.sighting.order for record in records)
+        reason: Reason = "not_exported" if in_a_table and not only_other_orders else "missing_evidence"
+        problem = self._excused(WHOLE) or Problem("indeterminate", reason, records=relevant)
+        return Judgement(self.station.checkpoint, [problem], records=relevant or records)
 
     @property
     def _expects_none(self) -> bool:
@@ -153,15 +157,8 @@ class Judge:
             elif excused := self._excused(WHOLE):
                 yield excused
             return
-        statuses = {getattr(each.observation.value, "status", None) for each in account.said}
-        if account.undecided or "withdrawn" in statuses:
-            reason: Reason = "ambiguous_evidence" if account.undecided else "result_withdrawn"
-            yield Problem("indeterminate", reason, said=account.said, records=account.records)
-            return
-        if statuses == {"preliminary"}:
-            yield self._excused(WHOLE) or Problem(
-                "indeterminate", "preliminary_only", said=account.said, records=account.records
-            )
+        if unsettled := self._unsettled(account):
+            yield unsettled
             return
         found: dict[Difference, list[Said]] = {}
         for each in account.said:
@@ -175,6 +172,18 @@ class Judge:
             elif difference.facet == WHOLE or len(said) == len(account.said) or self.expectation.concept == LAB:
                 yield self._lacking(difference, Account(records, said))
 
+    def _unsettled(self, account: Account) -> Problem | None:
+        """Why there is no one value to compare, if there is none."""
+        problem = partial(Problem, "indeterminate", said=account.said, records=account.records)
+        statuses = {getattr(each.observation.value, "status", None) for each in account.said}
+        if account.undecided:
+            return problem("ambiguous_evidence")
+        if "withdrawn" in statuses:
+            return self._excused(WHOLE) or problem("result_withdrawn")
+        if statuses == {"preliminary"}:
+            return self._excused(WHOLE) or problem("preliminary_only")
+        return None
+
     def _unreadable(self, said: Said) -> Iterator[Problem]:
         for facet in said.observation.unreadable or ():
             # A period that cannot be read leaves it open whether the value is current.
@@ -184,9 +193,10 @@ class Judge:
                 yield excused or Problem("indeterminate", "ambiguous_evidence", facet, None, [said], records)
 
     def _excused(self, facet: str) -> Problem | None:
-        names = {""} if facet == WHOLE else {facet}
-        names.add(place_name(self.expectation, "value" if facet == WHOLE else facet))
-        listed = any(f"{self.expectation.concept}.{name}".rstrip(".") in self.station.may_omit for name in names)
+        concept = self.expectation.concept
+        general = concept if facet == WHOLE else f"{concept}.{facet}"
+        particular = f"{concept}.{place_name(self.expectation, 'value' if facet == WHOLE else facet)}"
+        listed = general in self.station.may_omit or particular in self.station.may_omit
         return Problem("not_applicable", "omission_allowed", facet) if listed else None
 
     def _lacking(self, difference: Difference, account: Account) -> Problem:
@@ -195,18 +205,14 @@ class Judge:
         has_room = facet == WHOLE or any(
             each.sighting.can_carry(self.expectation.concept, room) for each in account.records
         )
-        problem = Problem("fail", difference.reason, facet, None, account.said, account.records)
+        problem = partial(Problem, facet=facet, said=account.said, records=account.records)
         if self._excused(facet) or ((facet in _PLACING_FACETS or not has_room) and self._excused(WHOLE)):
-            problem.status, problem.reason = "not_applicable", "omission_allowed"
-        elif not has_room:
-            problem.status, problem.reason = "indeterminate", "not_exported"
-        elif source := self._withheld_by(facet):
-            problem.status, problem.reason, problem.not_received_from = (
-                "indeterminate",
-                "not_received",
-                source,
-            )
-        return problem
+            return problem("not_applicable", "omission_allowed")
+        if not has_room:
+            return problem("indeterminate", "not_exported")
+        if source := self._withheld_by(facet):
+            return problem("indeterminate", "not_received", not_received_from=source)
+        return problem("fail", difference.reason)
 
     def _withheld_by(self, facet: str) -> str | None:
         """The boundary that was allowed to leave this out, if an earlier one had it."""

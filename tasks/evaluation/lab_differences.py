@@ -47,9 +47,13 @@ def lab_differences(lab: ExpectedResult, observation: Observation, *, has_room_f
         return
     if "range" not in unreadable:
         yield from _range_differences(lab, seen)
-    if seen.flag not in _SATISFIES.get(expected.flag or "", (expected.flag,)):
+    if not flag_satisfies(seen.flag, expected.flag):
         kind: FailReason = "flagged_normal" if seen.flag == "N" else "flag_changed"
         yield changed("flag", kind, seen.flag) if seen.flag else Difference("flag", "flag_missing")
+
+
+def flag_satisfies(seen: str | None, expected: str | None) -> bool:
+    return seen in _SATISFIES.get(expected or "", (expected,))
 
 
 def _warns(flag: str | None, expected: str | None) -> bool:

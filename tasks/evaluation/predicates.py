@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.outcomes import FailReason, Reason
@@ -10,6 +10,7 @@ from contextsafe.contracts.rules import Predicate, Rule
 from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.values import LAB, Value, presence, same_number
 from contextsafe.tasks.evaluation.differences import same_value
+from contextsafe.tasks.evaluation.lab_differences import flag_satisfies
 from contextsafe.tasks.rules.expand import other_values
 
 
@@ -25,15 +26,19 @@ class Question:
 
 def _agree(rule: Rule, one: Value, other: Value) -> bool:
     """In the facets that the rule declares."""
-    if rule.concept != LAB and not same_value(one, other):
+    facets = rule.expected.to_data().keys()
+    if rule.concept == LAB:
+        return all(_same_in_a_result(name, getattr(one, name), getattr(other, name)) for name in facets)
+    if not same_value(one, other):
         return False
-    facets = rule.expected.to_data().keys() - ({"status", "value"} if rule.concept != LAB else set())
-    return presence(one) != "specified" or all(
-        same_number(getattr(one, name), getattr(other, name))
-        if name in ("value", "low", "high")
-        else getattr(one, name) == getattr(other, name)
-        for name in facets
-    )
+    rest = facets - {"status", "value"} if presence(one) == "specified" else ()
+    return all(getattr(one, name) == getattr(other, name) for name in rest)
+
+
+def _same_in_a_result(facet: str, one: Any, other: Any) -> bool:
+    if facet == "flag":
+        return flag_satisfies(other, one)
+    return same_number(one, other) if facet in ("value", "low", "high") else bool(one == other)
 
 
 def exact(seen: Value, question: Question) -> bool:

@@ -146,6 +146,13 @@ def check_team_rules(rules: Sequence[Rule], cases: Sequence[Case], checkpoints: 
             raise Refusal("case_mismatch", where, "the rule is for a case that was not given", "Correct its case_id.")
         if not {rule.checkpoint, rule.preserved_from or rule.checkpoint} <= set(checkpoints):
             raise Refusal("unknown_boundary", where, "the rule names an unknown boundary", "Use one of the pathway's.")
+        if (
+            rule.predicate in ("present", "record_count")
+            and rule.concept != LAB
+            and presence(rule.expected) == "absent"
+        ):
+            cause = f"with no expected value, {rule.predicate} would pass where there is none"
+            raise Refusal("invalid_rule", where, cause, "Give `expected` the value that the case declares.")
         shared = fold(rule.expected.value or "") in other_values(by_id[rule.case_id], rule.concept)
         if rule.predicate == "not_overwritten_by" and shared:
             cause = "the case has this value under another concept too, so the rule could never pass"

@@ -1,0 +1,36 @@
+"""What a self-test found."""
+
+from typing import Literal, get_args
+
+from contextsafe.contracts.base import Contract
+from contextsafe.contracts.outcomes import Reason
+
+Catch = Literal["caught", "caught_if_exported", "hidden", "not_applicable"]
+CATCHES: tuple[Catch, ...] = get_args(Catch)
+
+
+class Trial(Contract):
+    """One fault, begun at one boundary.
+
+    `setting` is what hides it, or lets an export leave out what would show it, or keeps it from arising.
+    `noticed_at` is a later boundary at which a hidden fault does fail.
+    """
+
+    fault: str
+    title: str
+    boundary: str
+    status: Catch
+    reasons: tuple[Reason, ...] = ()
+    setting: str | None = None
+    noticed_at: str | None = None
+
+
+class SelfTest(Contract):
+    """`healthy_failures` gives, by boundary, the rules that fail with no fault at all."""
+
+    writes_nulls = True
+
+    boundaries: tuple[str, ...]
+    summary: dict[Catch, int]
+    healthy_failures: dict[str, tuple[str, ...]]
+    trials: tuple[Trial, ...]

@@ -1,0 +1,101 @@
+"""Judge exports that a test has in memory. Equal bytes are read once."""
+
+import tempfile
+from functools import cache
+from pathlib import Path
+
+from contextsafe.contracts.pathway import JudgeSettings, ReadSettings
+from contextsafe.fixtures.hospital.simulator import Feed, Hospital
+from contextsafe.importers.gate import Gate, Roster
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.streams import Source
+from contextsafe.tasks.divergence.origins import find_divergence
+from contextsafe.tasks.evaluation.evaluate import evaluate
+from contextsafe.tasks.mapping.glossary import Glossary
+from contextsafe.tasks.mapping.observe import observe
+from contextsafe.tasks.rules.expand import expand
+from support import AS_OF, charts, pack
+
+BOUNDARIES = ("registration", "ehr", "interface", "lis_return")
+
+
+@cache
+def glossary():
+    return Glossary.of(pack().cases, pack().lab_table, AS_OF)
+
+
+@cache
+def reading(*contents):
+    gate = Gate(Roster.of(pack().cases, {}), skip_others=True)
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder, str(number)) for number in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.write_bytes(content)
+        return read_boundary([Source.at(path, path.name) for path in paths], Intake("any", ReadSettings(), gate))
+
+
+@cache
+def observed(boundary, contents, profile=None):
+    files = contents if isinstance(contents, tuple) else (contents,)
+    return observe(reading(*files).model_copy(update={"checkpoint": boundary}), profile, glossary())
+
+
+@cache
+def _rulebook(stations, own_pack):
+    return expand(own_pack or pack(), dict(stations), AS_OF)
+
+
+class Judged:
+    """`exports` gives each boundary's file, or files, in the pathway's order. `settings` are by boundary too."""
+
+    def __init__(self, exports, *, profile=None, own_pack=None, **settings):
+        names = list(exports)
+        stations = tuple(
+            (name, JudgeSettings(**{"after": after} | settings.get(name, {})))
+            for name, after in zip(names, [None, *names], strict=False)
+        )
+        self.rulebook = _rulebook(stations, own_pack)
+        outcomes = evaluate(self.rulebook, [observed(name, each, profile) for name, each in exports.items()])
+        self.results, self.details = outcomes.results, outcomes.details
+
+    @property
+    def divergence(self):
+        return find_divergence(self.rulebook.stations, self.results)
+
+    @property
+    def failures(self):
+        return {(r.case_id, r.concept, r.reason) for r in self.results if r.status == "fail"}
+
+    @property
+    def outcomes(self):
+        return {(r.case_id, r.checkpoint, r.rule_id, r.concept, r.item): (r.status, r.reason) for r in self.results}
+
+    def result(self, case_id, rule_id, at=None, item=None):
+        """The one result of a rule, by default at the last boundary."""
+        wanted = (case_id, rule_id, at or self.rulebook.stations[-1].checkpoint)
+        [found] = [r for r in self.results if (r.case_id, r.rule_id, r.checkpoint) == wanted and item in (None, r.item)]
+        return found
+
+    def of(self, *arguments, **options):
+        result = self.result(*arguments, **options)
+        return result.status, result.reason
+
+
+@cache
+def _hospital():
+    return Hospital(charts(), {}, AS_OF)
+
+
+def chart(case_id):
+    return next(each for each in _hospital().charts if each.case_id == case_id).copy()
+
+
+def export(format="hl7v2", *given, stages=("results",)):
+    """The export of these charts, or of all."""
+    return _hospital().write(Feed(format, stages), list(given) or _hospital().charts)
+
+
+def changed(content, old, new, count=-1):
+    assert old.encode() in content, f"{old} is not in the export"
+    return content.replace(old.encode(), new.encode(), count)
