@@ -1,37 +1,91 @@
 """What `run` and `diff` say on the terminal."""
 
+from collections.abc import Mapping, Sequence
+from datetime import date
+from textwrap import wrap
+
+from contextsafe.contracts.outcomes import STATUSES, Status
+from contextsafe.contracts.receipt import Payload
 from contextsafe.pipeline.api import Comparison, Run
 from contextsafe.pipeline.console import say, shown
 from contextsafe.tasks.divergence.groups import group_findings
-from contextsafe.tasks.rendering.sentences import sentence
+from contextsafe.tasks.rendering.caveats import tallies
+from contextsafe.tasks.rendering.gaps import tell_gaps
+from contextsafe.tasks.rendering.sentences import acceptance, controls_sentence, group_sentence
+
+COLOURS = {"pass": "green", "fail": "red", "indeterminate": "yellow", "blocked": "yellow"}
+MOST_LISTED = 20
+_WIDTH, _DETAIL = 110, " " * 6
+
+
+def counts_in_words(summary: Mapping[Status, int]) -> str:
+    return ", ".join(f"{summary.get(status, 0)} {status.replace('_', ' ')}" for status in STATUSES)
+
+
+def say_list(entries: Sequence[str]) -> None:
+    """The patients of a finding, under its sentence."""
+    more = [f"and {len(entries) - MOST_LISTED} more"] if len(entries) > MOST_LISTED else []
+    # An entry is not broken across lines.
+    joined = ", ".join(entry.replace(" ", "\0") for entry in (*entries[:MOST_LISTED], *more))
+    for line in wrap(joined, _WIDTH - len(_DETAIL), break_on_hyphens=False):
+        say(_DETAIL + line.replace("\0", " "))
 
 
 def summarise_run(run: Run) -> None:
     payload = run.receipt.payload
     for state in ("ran", "reused"):
-        say(
-            f"{state.capitalize()}: {', '.join(step for step, each in run.steps.items() if each == state) or 'nothing'}"
-        )
-    counts = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in payload.summary.items())
-    say(
-        f"Build {run.build}: {payload.verdict.upper()} ({counts})",
-        "green" if payload.verdict == "pass" else "red",
-        bold=True,
-    )
-    for group in group_findings(payload):
-        say(f"  {sentence(group.first, group.case_ids)}")
-    for gap in payload.divergence.gaps:
-        say(f"  {gap.checkpoint}: {gap.rules} rules are {gap.status} ({gap.reason})")
+        steps = [step for step, each in run.steps.items() if each == state]
+        say(f"{state.capitalize()}: {', '.join(steps) or 'nothing'}")
+    verdict = f"Build {run.build}: {payload.verdict.upper()} ({counts_in_words(payload.summary)})"
+    say(verdict, COLOURS[payload.verdict], bold=True)
+    _say_findings(payload, run.accepted)
+    _say_gaps(payload, run.accepted)
+    for each in tallies(payload):
+        if each.is_warning:
+            say(f"  Warning: {each.checkpoint}: {each.words}", "yellow")
+        elif each.name != "records":
+            say(f"  Note: {each.checkpoint}: {each.words}")
     say(f"Report: {shown(run.folder / 'findings.html')}")
 
 
+def _id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
+    return ", ".join(filter(None, (finding_id, acceptance([finding_id], accepted))))
+
+
+def _say_findings(payload: Payload, accepted: Mapping[str, date]) -> None:
+    for group in group_findings(payload):
+        say(f"  {group_sentence(group.findings)}", "red")
+        say_list([f"{each.case_id} ({_id_words(each.finding_id, accepted)})" for each in group.findings])
+        if group.controls != "not_tested":
+            say(_DETAIL + controls_sentence(group))
+
+
+def _say_gaps(payload: Payload, accepted: Mapping[str, date]) -> None:
+    for gap, sentence, check in tell_gaps(payload):
+        say(f"  {sentence} ({_id_words(gap.finding_id, accepted)})", "yellow")
+        if len(gap.case_ids) < len(payload.scope.cases):
+            say_list(gap.case_ids)
+        say(_DETAIL + check)
+    if payload.verdict == "indeterminate" and not payload.divergence.gaps:
+        say("  No rule applied, and checking nothing is not a pass.", "yellow")
+
+
 def summarise_diff(comparison: Comparison) -> None:
+    from contextsafe.tasks.rendering import changes
+
     delta = comparison.delta
-    say(
-        ", ".join(f"{count} {movement.replace('_', ' ')}" for movement, count in delta.summary.items()),
-        bold=True,
-    )
-    for change in delta.findings:
-        if finding := change.after or change.before:
-            say(f"  {change.story.replace('_', ' ')}: {sentence(finding)}")
+    if changes.is_identical(delta):
+        say(changes.headline(delta))
+        return
+    say(f"Checks: {changes.counts_line(delta)}", "red" if delta.summary["regressed"] else "green", bold=True)
+    for section in changes.sections(delta):
+        say(f"{section.heading}:", bold=True)
+        for entry in section.entries:
+            say(f"  {entry.sentence}", COLOURS[section.mark])
+            say_list(entry.patients)
+            if entry.remark:
+                say(_DETAIL + entry.remark)
+    say(f"Inputs that changed: {'; '.join(changes.changed_inputs(delta)) or 'none'}")
+    for loosens, said in changes.changed_settings(delta):
+        say(f"  {said}", "yellow" if loosens else None)
     say(f"Report: {shown(comparison.folder / 'delta.html')}")

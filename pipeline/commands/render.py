@@ -13,5 +13,8 @@ from contextsafe.tasks.rendering.pages import receipt_page
 @lang_option
 @output_option
 def command(receipt: Path, lang: str, output: Path | None) -> None:
-    """Make a receipt's page. A receipt that was altered is refused."""
+    """Make a receipt's page. A receipt that was altered is refused.
+
+    Example: contextsafe render --receipt builds/2027.1/receipt.json --output receipt.html
+    """
     deliver(receipt_page(read_receipt(receipt), lang), output)

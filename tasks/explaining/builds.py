@@ -20,10 +20,10 @@ def list_builds(pathway_file: Path) -> list[str]:
     """The labels that have a current receipt. Builds have no clock, so 2027.9 comes before 2027.10."""
     Workspace.open(pathway_file)  # A mistyped path is refused, not reported as having no builds.
     receipts = (pathway_file.parent / "builds").glob(f"*/{RECEIPT}")
-    return sorted((receipt.parent.name for receipt in receipts), key=_natural)
+    return sorted((receipt.parent.name for receipt in receipts), key=natural_order)
 
 
-def _natural(label: str) -> tuple[list[str | int], str]:
+def natural_order(label: str) -> tuple[list[str | int], str]:
     pieces = re.split(r"([0-9]+)", label.casefold())
     return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], label
 

@@ -1,28 +1,123 @@
-"""junit.xml and findings.csv."""
+"""junit.xml for CI servers, and findings.csv for a spreadsheet."""
 
 import csv
 import io
-from xml.etree.ElementTree import Element, SubElement, tostring
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from contextsafe.contracts.outcomes import Result
 from contextsafe.contracts.receipt import Receipt
-from contextsafe.tasks.rendering.report import Report
+from contextsafe.tasks.rendering.concepts import concept_name, item_name
+from contextsafe.tasks.rendering.escaping import one_line, spreadsheet_cell
+from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, tell_gaps
+from contextsafe.tasks.rendering.reasons import advice
+from contextsafe.tasks.rendering.report import Report, in_one_line
+from contextsafe.tasks.rendering.sentences import reason_words, sentence, verdict_sentence
+from contextsafe.tasks.rendering.values import place_words
 
 _TAGS = {"fail": "failure", "indeterminate": "error", "blocked": "error", "not_applicable": "skipped"}
+_COLUMNS = (
+    *("finding_id", "status", "case", "boundary", "after", "concept", "item", "reason", "finding"),
+    *("expected", "seen", "file", "field", "pointer", "sightings_affected", "sightings_judged"),
+    *("also_fails_at", "rules", "accepted_until", "why_it_matters", "check_first"),
+)
 
 
 def junit_xml(receipt: Receipt) -> bytes:
-    suite = Element("testsuite", name="contextsafe", tests=str(len(receipt.payload.results)))
-    for result in receipt.payload.results:
-        case = SubElement(suite, "testcase", classname=result.checkpoint, name=f"{result.case_id} {result.rule_id}")
-        if result.status != "pass":
-            SubElement(case, _TAGS[result.status], message=result.reason)
-    return bytes(tostring(suite, encoding="utf-8"))
+    """A suite for each boundary and a test for each rule. Like the receipt, it holds no values."""
+    from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+    payload = receipt.payload
+    name = one_line(payload.scope.pathway or "contextsafe")
+    boundaries: dict[str, list[Result]] = {}
+    for result in payload.results:
+        boundaries.setdefault(result.checkpoint, []).append(result)
+    statuses: list[str] = [result.status for result in payload.results]
+    root = Element("testsuites", name=name)
+    for checkpoint, results in boundaries.items():
+        suite = SubElement(root, "testsuite", _totals([each.status for each in results]), name=checkpoint)
+        for result in results:
+            title = one_line(" ".join(filter(None, (result.case_id, result.rule_id, result.concept, result.item))))
+            case = SubElement(suite, "testcase", classname=f"{name}.{checkpoint}", name=title)
+            if result.status == "not_applicable":
+                SubElement(case, "skipped", message=result.reason)
+            elif result.status != "pass":
+                message = f"{result.case_id} at {checkpoint}: {reason_words(result.concept, result.reason)}"
+                problem = SubElement(case, _TAGS[result.status], type=result.reason, message=message)
+                pointers = (source.source_pointer for source in result.trace.sources)
+                problem.text = "\n".join([f"{result.status}: {result.reason}", *pointers])
+    if set(statuses) <= {"not_applicable"}:  # A CI server would show a run that checked nothing as green.
+        statuses.append("indeterminate")
+        suite = SubElement(root, "testsuite", _totals(["indeterminate"]), name="verdict")
+        case = SubElement(suite, "testcase", classname=name, name="at least one rule applies")
+        SubElement(case, "error", message=verdict_sentence(payload, 0))
+    root.attrib |= _totals(statuses)
+    indent(root, "")
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'.encode()
+
+
+def _totals(statuses: Sequence[str]) -> dict[str, str]:
+    tags = Counter(map(_TAGS.get, statuses))
+    counts = {"tests": len(statuses), "failures": tags["failure"], "errors": tags["error"], "skipped": tags["skipped"]}
+    return {name: str(count) for name, count in counts.items()}
 
 
 def findings_csv(report: Report) -> bytes:
+    """The byte order mark is how Excel knows that this is UTF-8."""
     text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["case", "boundary", "reason", "expected", "seen", "file", "field"])
-    for finding in report.receipt.payload.divergence.findings:
-        writer.writerows([finding.case_id, finding.checkpoint, finding.reason, *row] for row in report.rows(finding))
+    writer = csv.DictWriter(text, _COLUMNS)
+    writer.writeheader()
+    for row in (*_finding_rows(report), *_gap_rows(report)):
+        row["accepted_until"] = report.accepted.get(str(row["finding_id"]))
+        writer.writerow({name: spreadsheet_cell(str(cell)) for name, cell in row.items() if cell is not None})
     return text.getvalue().encode("utf-8-sig")
+
+
+def _finding_rows(report: Report) -> Iterator[dict[str, object]]:
+    for finding in report.receipt.payload.divergence.findings:
+        why, check = advice(finding.concept, finding.reason)
+        about: dict[str, object] = {
+            "finding_id": finding.finding_id,
+            "status": "fail",
+            "case": finding.case_id,
+            "boundary": finding.checkpoint,
+            "after": finding.after,
+            "concept": concept_name(finding.concept),
+            "reason": " ".join(finding.reasons),
+            "finding": sentence(finding),
+            "also_fails_at": " ".join(finding.echoes),
+            "rules": " ".join(finding.rule_ids),
+            "why_it_matters": why,
+            "check_first": check,
+        }
+        rows = [
+            {
+                "item": item_name(each.item),
+                "expected": in_one_line(each.expected),
+                "seen": in_one_line(each.seen),
+                "sightings_affected": each.affected,
+                "sightings_judged": each.judged,
+            }
+            | {
+                "file": each.places[0].file if each.places else None,
+                "field": place_words(*each.places[0][1:]) if each.places else None,
+                "pointer": each.places[0].pointer if each.places else None,
+            }
+            for each in report.mismatches(finding)
+        ]
+        yield from (about | row for row in rows or [{}])
+
+
+def _gap_rows(report: Report) -> Iterator[dict[str, object]]:
+    for gap, said, check in tell_gaps(report.receipt.payload):
+        yield {
+            "finding_id": gap.finding_id,
+            "status": gap.status,
+            "case": " ".join(gap.case_ids),
+            "boundary": gap.checkpoint,
+            "concept": ", ".join(map(concept_name, gap.concepts)),
+            "reason": gap.reason,
+            "finding": said,
+            "why_it_matters": WHY_GAPS_MATTER,
+            "check_first": check,
+        }

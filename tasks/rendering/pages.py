@@ -1,36 +1,84 @@
-"""The HTML pages."""
+"""The HTML pages. Each is one file, with no script and no reference to another.
 
+What makes them is imported only when one is made, so a run that reuses its pages does not pay for it.
+"""
+
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.receipt import Receipt
-from contextsafe.fixtures.chart import Chart
-from contextsafe.fixtures.writers.table import write_rows
+from contextsafe.tasks.rendering.escaping import without_controls
+from contextsafe.tasks.rendering.language import ENGLISH, N_, _, ngettext, speaking
 from contextsafe.tasks.rendering.report import Report
-from contextsafe.tasks.rendering.sentences import sentence
 
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
-def _page(lang: str, **context: object) -> bytes:
-    from jinja2 import Environment, FileSystemLoader
+    from contextsafe.contracts.delta import Delta
+    from contextsafe.fixtures.chart import Chart
 
-    environment = Environment(loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
-    return environment.get_template("page.html").render(lang=lang, sentence=sentence, **context).encode()
+TEMPLATES = Path(__file__).parent / "templates"
+TRANSLATION_NOTICE = N_("This is an unreviewed machine translation. The English text is the reference.")
 
 
 def receipt_page(receipt: Receipt, lang: str) -> bytes:
-    return _page(lang, receipt=receipt)
+    from contextsafe.tasks.rendering.overview import overview
+
+    with speaking(lang):
+        subject = receipt.payload.scope.pathway or ""
+        context = overview(receipt, None)
+        return _page("build.html", lang, _("Receipt"), subject, payload_sha256=receipt.payload_sha256, **context)
 
 
 def findings_page(report: Report, lang: str) -> bytes:
-    return _page(lang, receipt=report.receipt, report=report)
+    from contextsafe.tasks.rendering.overview import overview
+
+    with speaking(lang):
+        subject = _("{pathway}, build {build}", pathway=report.receipt.payload.scope.pathway, build=report.build)
+        return _page(
+            "build.html", lang, _("Findings"), subject, payload_sha256=None, **overview(report.receipt, report)
+        )
 
 
-def delta_page(delta: Delta, lang: str) -> bytes:
-    return _page(lang, delta=delta)
+def delta_page(delta: "Delta", lang: str) -> bytes:
+    from contextsafe.tasks.rendering.comparison import comparison
+
+    with speaking(lang):
+        return _page("delta.html", lang, _("Changes between two builds"), "", **comparison(delta))
 
 
-def keying_sheet(charts: list[Chart], lang: str) -> bytes:
-    from jinja2 import Environment, FileSystemLoader
+def keying_sheet(charts: "list[Chart]", lang: str) -> bytes:
+    from contextsafe.tasks.rendering.keying import sheet_of
 
-    environment = Environment(loader=FileSystemLoader(Path(__file__).parent / "templates"), autoescape=True)
-    return environment.get_template("keying_sheet.html").render(lang=lang, rows=write_rows(charts, "orders")).encode()
+    with speaking(lang):
+        return _page("keying_sheet.html", lang, _("Keying sheet"), "", sheets=[sheet_of(each) for each in charts])
+
+
+def _page(template: str, lang: str, kind: str, subject: str, **context: object) -> bytes:
+    notice = TRANSLATION_NOTICE if lang != ENGLISH else None
+    page = _environment().get_template(template).render(context, lang=lang, kind=kind, subject=subject, notice=notice)
+    return without_controls(page).encode()
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    from contextsafe.tasks.rendering import markup
+
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # A template serves one or two pages, so optimising it costs more than it saves.
+    )
+    environment.globals |= {
+        "_": _,
+        "ngettext": ngettext,
+        "mark": markup.mark,
+        "stylesheet": (TEMPLATES / "style.css").read_text(encoding="utf-8"),
+    }
+    return environment

@@ -1,12 +1,113 @@
-"""Findings in plain words."""
+"""Findings and outcomes in plain words. The pages, the terminal and the exports all say the same."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import cast
 
 from contextsafe.contracts.divergence import Finding
+from contextsafe.contracts.outcomes import FailReason, GapReason, Reason
+from contextsafe.contracts.receipt import Payload
+from contextsafe.contracts.values import Subject
+from contextsafe.tasks.divergence.groups import Controls, FindingGroup
+from contextsafe.tasks.rendering.gaps import GAP_WORDINGS
+from contextsafe.tasks.rendering.gaps import gap_sentence as gap_sentence
+from contextsafe.tasks.rendering.language import N_, _, ngettext
+from contextsafe.tasks.rendering.reasons import WORDINGS, what_happened
 
-_WHAT = {"value_dropped": "was dropped", "range_missing": "lost its reference range"}
+MOST_NAMED = 3
+
+_OTHER_REASONS: dict[Reason, str] = {
+    "affirmative_evidence_match": N_("arrived as expected"),
+    "other_stands_for_x": N_("arrived as the nearest value that Patient.gender has"),
+    "confirmed_absent": N_("absent, as it should be"),
+    "value_present": N_("has a value"),
+    "status_preserved": N_("kept its answer status"),
+    "value_not_coerced": N_("not forced to another value"),
+    "record_count_preserved": N_("has the right number of records"),
+    "value_preserved_across_checkpoints": N_("the same at both boundaries"),
+    "value_not_overwritten": N_("not overwritten"),
+    "omission_allowed": N_("may be omitted here"),
+    "predeclared_not_applicable": N_("does not apply to this patient"),
+}
+_CONTROLS: dict[Controls, str] = {
+    "hit": N_("The cisgender controls are affected too, so this is likely to affect any patient."),
+    "spared": N_("The cisgender controls pass here, so testing with cisgender patients alone would miss this."),
+    "not_tested": N_("No cisgender control gives a comparison here."),
+}
 
 
-def sentence(finding: Finding, case_ids: list[str] | None = None) -> str:
-    what = _WHAT.get(finding.reason) or f"failed ({finding.reason.replace('_', ' ')})"
-    after = f", after {finding.after}" if finding.after else ""
-    who = ", ".join(case_ids or [finding.case_id])
-    return f"{who}: {finding.concept.replace('_', ' ')} {what}, first seen at {finding.checkpoint}{after}"
+def reason_words(concept: Subject, reason: Reason) -> str:
+    if reason in WORDINGS:
+        return what_happened(concept, cast(FailReason, reason))
+    if reason in GAP_WORDINGS:
+        return _(GAP_WORDINGS[cast(GapReason, reason)][0])
+    return _(_OTHER_REASONS[reason])
+
+
+def who(case_ids: Sequence[str]) -> str:
+    if len(case_ids) <= MOST_NAMED:
+        return ", ".join(case_ids)
+    return ngettext("{n} patient", "{n} patients", len(case_ids))
+
+
+def sentence(finding: Finding, case_ids: Sequence[str] | None = None) -> str:
+    return _sentence([finding], case_ids or [finding.case_id])
+
+
+def group_sentence(findings: Sequence[Finding]) -> str:
+    """Findings of one concept, boundary and cause. It says only what is true of them all."""
+    return _sentence(findings, [finding.case_id for finding in findings])
+
+
+def _sentence(findings: Sequence[Finding], case_ids: Sequence[str]) -> str:
+    first = findings[0]
+    # The only reasons that share a group are the ways of deriving a sex parameter.
+    reason: FailReason = first.reason if all(each.reason == first.reason for each in findings) else "spcu_derived"
+    parts = {"who": who(case_ids), "what": what_happened(first.concept, reason), "checkpoint": first.checkpoint}
+    if first.after and all(each.after == first.after for each in findings):
+        said = _("{who}: {what}, first seen at {checkpoint}, after {after}", after=first.after, **parts)
+    else:
+        said = _("{who}: {what}, first seen at {checkpoint}", **parts)
+    if unobserved := dict.fromkeys(name for each in findings for name in each.unobserved):
+        return _("{sentence} (not observed at {unobserved})", sentence=said, unobserved=", ".join(unobserved))
+    return said
+
+
+def controls_sentence(group: FindingGroup) -> str:
+    return _(_CONTROLS[group.controls])
+
+
+def acceptance(finding_ids: Sequence[str], accepted: Mapping[str, date]) -> str:
+    """Empty unless the risk of some of these was accepted. They still fail."""
+    days = [accepted[each] for each in finding_ids if each in accepted]
+    if not days:
+        return ""
+    if len(days) == len(finding_ids):
+        return _("risk accepted until {day}", day=min(days))
+    return _("risk accepted for {some} of {all}, until {day}", some=len(days), all=len(finding_ids), day=min(days))
+
+
+def verdict_sentence(payload: Payload, faults: int) -> str:
+    summary, patients = payload.summary, len(payload.scope.cases)
+    if payload.verdict == "fail":
+        affected = len({finding.case_id for finding in payload.divergence.findings})
+        return ngettext(
+            "{n} fault affects {affected} of {patients} test patients.",
+            "{n} faults affect {affected} of {patients} test patients.",
+            faults,
+            affected=affected,
+            patients=patients,
+        )
+    if payload.verdict == "pass":
+        return ngettext(
+            "Every applicable check passed, for {n} test patient.",
+            "Every applicable check passed, for {n} test patients.",
+            patients,
+        )
+    if undecided := summary.get("indeterminate", 0) + summary.get("blocked", 0):
+        return ngettext(
+            "This is not a pass: {n} check could not be decided.",
+            "This is not a pass: {n} checks could not be decided.",
+            undecided,
+        )
+    return _("This is not a pass: no check applied.")

@@ -13,6 +13,10 @@ MARKS = {
     "echo": ("↳", N_("fail, from upstream")),
     "blocked": ("⊘", N_("blocked")),
     "indeterminate": ("?", N_("indeterminate")),
+    "warning": ("!", N_("warning")),
+    "loosened": ("~", N_("loosened")),
+    "regressed": ("✕", N_("regression")),
+    "steady": ("=", N_("no regression")),
     "pass": ("✓", N_("pass")),
     "not_applicable": ("\N{EN DASH}", N_("not applicable")),
 }

@@ -1,0 +1,71 @@
+"""What narrows a run, in plain words: settings that loosen a check, and records that were not judged."""
+
+from typing import NamedTuple, cast
+
+from contextsafe.contracts.pathway import WITHOUT_ORDERS
+from contextsafe.contracts.readings import Count
+from contextsafe.contracts.receipt import Loosening, Payload, Relaxation
+from contextsafe.contracts.values import Subject
+from contextsafe.tasks.rendering.concepts import CONCEPT_WORDS, concept_name
+from contextsafe.tasks.rendering.language import N_, _
+
+SETTING_WORDS: dict[Loosening, str] = {
+    "may_omit": N_("May be missing without failing: {values}"),
+    "other_patients": N_("Other patients' records are skipped, not refused"),
+    "allow_production_flag": N_("Messages marked as production are read"),
+    "message_types": N_("Only these message types are judged: {values}"),
+    "sightings": N_("Only the newest message is judged"),
+    "since": N_("Messages sent before {values} are left out"),
+    "mapping": N_("Local codes are accepted through a mapping for: {values}"),
+}
+COUNT_WORDS: dict[Count, str] = {
+    "records": N_("patient records read"),
+    "other_patients": N_("records of other patients, skipped"),
+    "unlisted_test_patients": N_("skipped records that look like test patients but are not under [patients]"),
+    "without_patient": N_("records that name no patient"),
+    "other_message_types": N_("messages of other types, left out"),
+    "before_since": N_("messages from before --since, left out"),
+    "invalid_resources": N_("resources that are not valid FHIR, read all the same"),
+    "missing_parts": N_("pages or batches missing from an incomplete export"),
+}
+# These say that something is wrong with the export. The rest follow from a setting, or are ordinary.
+_WARNINGS: tuple[Count, ...] = ("missing_parts", "unlisted_test_patients", "invalid_resources")
+
+
+class Tallied(NamedTuple):
+    checkpoint: str
+    name: Count
+    number: int
+
+    @property
+    def is_warning(self) -> bool:
+        return self.name in _WARNINGS
+
+    @property
+    def words(self) -> str:
+        return f"{_(COUNT_WORDS[self.name])}: {self.number:,}"
+
+
+def tallies(payload: Payload) -> list[Tallied]:
+    counts = payload.relaxations.counts
+    return [
+        Tallied(checkpoint, name, number)
+        for checkpoint in payload.divergence.pathway
+        for name in COUNT_WORDS
+        if (number := counts.get(checkpoint, {}).get(name))
+    ]
+
+
+def setting_words(relaxation: Relaxation) -> str:
+    return _(SETTING_WORDS[relaxation.setting], values=", ".join(map(_value_words, relaxation.values)))
+
+
+def setting_place(relaxation: Relaxation) -> str:
+    return relaxation.checkpoint or _("every boundary")
+
+
+def _value_words(value: str) -> str:
+    concept, _dot, part = value.partition(".")
+    if concept in CONCEPT_WORDS:
+        return concept_name(cast(Subject, concept)) + (f" ({part})" if part else "")
+    return _("patients who have no order") if value == WITHOUT_ORDERS else value

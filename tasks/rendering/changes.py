@@ -1,0 +1,176 @@
+"""A delta in plain words. The page, the terminal and the Markdown all tell it from here."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from contextsafe.contracts.delta import Change, Delta, FindingChange, Movement, Outcome, Story
+from contextsafe.contracts.divergence import Finding
+from contextsafe.contracts.values import Subject
+from contextsafe.tasks.rendering.caveats import setting_place, setting_words
+from contextsafe.tasks.rendering.concepts import concept_name
+from contextsafe.tasks.rendering.language import N_, _, ngettext
+from contextsafe.tasks.rendering.reasons import what_happened
+from contextsafe.tasks.rendering.sentences import group_sentence, reason_words, who
+
+# Each story's mark and heading, the most urgent first.
+STORIES: dict[Story, tuple[str, str]] = {
+    "newly_broken": ("fail", N_("Newly broken")),
+    "no_longer_checked": ("indeterminate", N_("No longer checked")),
+    "failing_differently": ("fail", N_("Failing differently")),
+    "still_failing": ("fail", N_("Still failing")),
+    "fixed": ("pass", N_("Fixed")),
+}
+MOVEMENTS: dict[Movement, str] = {
+    "regressed": N_("regressed"),
+    "improved": N_("improved"),
+    "changed_other": N_("changed otherwise"),
+    "unchanged": N_("unchanged"),
+}
+
+
+class Entry(NamedTuple):
+    """`patients` are case ids, each with its finding's id if it has one."""
+
+    sentence: str
+    remark: str
+    patients: list[str]
+
+
+class Section(NamedTuple):
+    story: Story
+    mark: str
+    heading: str
+    entries: list[Entry]
+
+
+class Move(NamedTuple):
+    """The rules of one concept and boundary that moved in the same way."""
+
+    first: Change
+    case_ids: list[str]
+    rules: int
+
+
+def is_identical(delta: Delta) -> bool:
+    return delta.before_payload_sha256 == delta.after_payload_sha256
+
+
+def headline(delta: Delta) -> str:
+    if is_identical(delta):
+        if failing := len(delta.findings):
+            return ngettext(
+                "The builds are identical, and {n} finding is still failing.",
+                "The builds are identical, and {n} findings are still failing.",
+                failing,
+            )
+        return _("The builds are identical.")
+    if regressed := delta.summary["regressed"]:
+        return ngettext("{n} check regressed.", "{n} checks regressed.", regressed)
+    return _("No check regressed.")
+
+
+def counts_line(delta: Delta) -> str:
+    return ", ".join(f"{delta.summary[movement]:,} {_(words)}" for movement, words in MOVEMENTS.items())
+
+
+def moves(changes: Sequence[Change]) -> list[Move]:
+    alike: dict[tuple[object, ...], list[Change]] = {}
+    for each in changes:
+        alike.setdefault((each.checkpoint, each.concept, each.before, each.after), []).append(each)
+    found = [Move(each[0], sorted({one.case_id for one in each}), len(each)) for each in alike.values()]
+    return sorted(found, key=lambda move: list(MOVEMENTS).index(move.first.change))
+
+
+def outcome_words(concept: Subject, outcome: Outcome | None) -> str:
+    return reason_words(concept, outcome.reason) if outcome else _("no such rule")
+
+
+def sections(delta: Delta) -> list[Section]:
+    entries: dict[Story, list[Entry]] = {story: [] for story in STORIES}
+    alike: dict[tuple[Story, str, str, str, str], list[Finding]] = {}
+    for change in delta.findings:
+        if finding := change.after or change.before:
+            key = (change.story, _remark(change), finding.checkpoint, finding.concept, finding.reason)
+            alike.setdefault(key, []).append(finding)
+    for (story, remark, *_rest), findings in alike.items():
+        patients = [f"{each.case_id} ({each.finding_id})" for each in findings]
+        entries[story].append(Entry(group_sentence(findings), remark, patients))
+    entries["newly_broken"] += _spread(delta)
+    entries["no_longer_checked"] += _lost_passes(delta)
+    return [
+        Section(story, mark, _(words), entries[story]) for story, (mark, words) in STORIES.items() if entries[story]
+    ]
+
+
+def _remark(change: FindingChange) -> str:
+    before, after = change.before, change.after
+    if change.story == "no_longer_checked":
+        return _("This failed before. It is not known to be fixed.")
+    if change.story != "failing_differently" or before is None:
+        return ""
+    if after is None:
+        return _("It now goes wrong at an earlier boundary.")
+    if before.reasons == after.reasons:
+        return _("The fault is of the same kind, but the values differ.")
+    return _("Before: {what}.", what="; ".join(what_happened(before.concept, each) for each in before.reasons))
+
+
+def _spread(delta: Delta) -> Iterator[Entry]:
+    """An old failure that has reached another boundary is a regression, though it is no new finding."""
+    told = {
+        (each.after.case_id, each.after.concept, checkpoint)
+        for each in delta.findings
+        if each.after and each.story != "still_failing"
+        for checkpoint in (each.after.checkpoint, *each.after.echoes)
+    }
+    failing = [each for each in delta.changes if each.change == "regressed" and _status(each.after) == "fail"]
+    for first, case_ids, _rules in moves([e for e in failing if (e.case_id, e.concept, e.checkpoint) not in told]):
+        what = outcome_words(first.concept, first.after)
+        said = _("{who}: {what}, now also at {checkpoint}", who=who(case_ids), what=what, checkpoint=first.checkpoint)
+        yield Entry(said, "", case_ids)
+
+
+def _lost_passes(delta: Delta) -> Iterator[Entry]:
+    alike: dict[tuple[str, str], list[Change]] = {}
+    for each in delta.changes:
+        if _status(each.before) == "pass" and _status(each.after) != "fail":
+            alike.setdefault((each.checkpoint, outcome_words(each.concept, each.after)), []).append(each)
+    for (checkpoint, why), changes in alike.items():
+        said = ngettext(
+            "{checkpoint}: {n} check that passed is no longer made ({why})",
+            "{checkpoint}: {n} checks that passed are no longer made ({why})",
+            len(changes),
+            checkpoint=checkpoint,
+            why=why,
+        )
+        concepts = ", ".join(map(concept_name, dict.fromkeys(each.concept for each in changes)))
+        yield Entry(said, _("Concepts: {names}.", names=concepts), sorted({each.case_id for each in changes}))
+
+
+def _status(outcome: Outcome | None) -> str | None:
+    return outcome.status if outcome else None
+
+
+def changed_inputs(delta: Delta) -> list[str]:
+    inputs = delta.inputs_changed
+    said = [
+        inputs.evidence and _("evidence at {boundaries}", boundaries=", ".join(inputs.evidence)),
+        inputs.mappings and _("the mapping at {boundaries}", boundaries=", ".join(inputs.mappings)),
+        inputs.pack and _("the pack"),
+        inputs.settings and _("the settings"),
+        inputs.plan and _("the plan"),
+        inputs.runner and _("the version of ContextSafe"),
+    ]
+    return [each for each in said if isinstance(each, str)]
+
+
+def changed_settings(delta: Delta) -> list[tuple[bool, str]]:
+    """Each with whether it loosens the checks. A fix that comes with one of those may be no fix."""
+    inputs = delta.inputs_changed
+    loosened = _("Loosened at {place} ({setting}). {effect}.")
+    tightened = _("Tightened at {place} ({setting}). No longer in force: {effect}.")
+    return [
+        (loosens, words.format(place=setting_place(each), setting=each.setting, effect=setting_words(each)))
+        for loosens, words, settings in ((True, loosened, inputs.loosened), (False, tightened, inputs.tightened))
+        for each in settings
+    ]

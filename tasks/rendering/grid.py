@@ -1,0 +1,70 @@
+"""How each patient and each concept fared at each boundary."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from contextsafe.contracts.receipt import Payload
+from contextsafe.contracts.values import Subject
+from contextsafe.tasks.rendering.concepts import CONCEPT_WORDS, concept_name
+from contextsafe.tasks.rendering.statuses import WORST_FIRST
+
+# Beyond this many patients, those who fared alike share a row.
+MOST_ROWS = 30
+
+_RANK = {mark: rank for rank, mark in enumerate((WORST_FIRST[0], "echo", *WORST_FIRST[1:]))}
+
+# The mark of each case, concept and boundary.
+Marks = dict[tuple[str, Subject, str], str]
+
+
+class Cell(NamedTuple):
+    """A mark, and the concepts that have it."""
+
+    mark: str
+    concepts: str
+
+
+class Row(NamedTuple):
+    case_ids: list[str]
+    is_control: bool
+    cells: tuple[tuple[Cell, ...], ...]
+
+
+def marks_of(payload: Payload) -> Marks:
+    origins = {(each.case_id, each.concept, each.checkpoint) for each in payload.divergence.findings}
+    marks: Marks = {}
+    for result in payload.results:
+        key = (result.case_id, result.concept, result.checkpoint)
+        mark = "echo" if result.status == "fail" and key not in origins else result.status
+        if key not in marks or _RANK[mark] < _RANK[marks[key]]:
+            marks[key] = mark
+    return marks
+
+
+def worst_first(marks: dict[str, set[str]]) -> list[str]:
+    """Every kind of trouble, since a failure must not hide a gap. Without any, the one mark that sums it up."""
+    ordered = sorted(marks, key=_RANK.__getitem__) or ["not_applicable"]
+    return [mark for mark in ordered if _RANK[mark] < _RANK["pass"]] or ordered[:1]
+
+
+def patient_grid(payload: Payload, marks: Marks) -> list[Row]:
+    found: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for (case_id, concept, checkpoint), mark in marks.items():
+        found[case_id, checkpoint][mark].add(concept)
+    cases, controls = payload.scope.cases, set(payload.scope.controls)
+    rows: dict[object, Row] = {}
+    for case_id in cases:
+        cells = tuple(_cells(found[case_id, checkpoint]) for checkpoint in payload.divergence.pathway)
+        key = (case_id in controls, cells) if len(cases) > MOST_ROWS else case_id
+        rows.setdefault(key, Row([], case_id in controls, cells)).case_ids.append(case_id)
+    return list(rows.values())
+
+
+def _cells(marks: dict[str, set[str]]) -> tuple[Cell, ...]:
+    def named(mark: str) -> str:
+        # A list says nothing where all is well, or where nothing at all could be told.
+        if _RANK[mark] >= _RANK["pass"] or (mark not in ("fail", "echo") and marks.keys() <= {mark, "not_applicable"}):
+            return ""
+        return ", ".join(concept_name(concept) for concept in CONCEPT_WORDS if concept in marks[mark])
+
+    return tuple(Cell(mark, named(mark)) for mark in worst_first(marks))

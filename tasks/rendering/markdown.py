@@ -1,0 +1,34 @@
+"""A delta for a ticket or a pull request. Like the delta, it holds no values."""
+
+from contextsafe.contracts.delta import Delta
+from contextsafe.tasks.rendering import changes
+from contextsafe.tasks.rendering.escaping import markdown_text as text
+from contextsafe.tasks.rendering.language import _, speaking
+from contextsafe.tasks.rendering.pages import TRANSLATION_NOTICE
+from contextsafe.tasks.rendering.statuses import MARKS
+
+
+def delta_markdown(delta: Delta, before: str, after: str, lang: str) -> bytes:
+    with speaking(lang):
+        title = f"ContextSafe {text(before)} → {text(after)}"
+        if changes.is_identical(delta):
+            blocks = [f"**{title}:** {changes.headline(delta)}"]
+        else:
+            blocks = [f"## {title}", f"**{changes.headline(delta)}** {changes.counts_line(delta)}.", *_body(delta)]
+        if _(TRANSLATION_NOTICE) != TRANSLATION_NOTICE:
+            blocks.append(f"> {_(TRANSLATION_NOTICE)}")
+    return ("\n\n".join(blocks) + "\n").encode()
+
+
+def _body(delta: Delta) -> list[str]:
+    blocks = []
+    for section in changes.sections(delta):
+        entries = (
+            f"- {text(entry.sentence)}. {text(entry.remark)}".rstrip() + f"\n  - {', '.join(entry.patients)}"
+            for entry in section.entries
+        )
+        blocks += [f"### {MARKS[section.mark][0]} {section.heading}", "\n".join(entries)]
+    inputs = [text(each) for each in changes.changed_inputs(delta) or [_("none")]]
+    inputs += [f"**{text(said)}**" if loosens else text(said) for loosens, said in changes.changed_settings(delta)]
+    hashes = f"{_('Payload hash')}: `{delta.before_payload_sha256}` → `{delta.after_payload_sha256}`"
+    return [*blocks, f"### {_('Inputs that changed')}", "\n".join(f"- {each}" for each in inputs), hashes]

@@ -1,0 +1,46 @@
+"""The few pieces that a table's cells are made of. Whatever is passed in as plain text is escaped."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from contextsafe.tasks.rendering.language import _
+from contextsafe.tasks.rendering.report import Part
+from contextsafe.tasks.rendering.statuses import MARKS
+
+Cell = str | Markup
+
+
+class Table(NamedTuple):
+    """The first cell of a row is its heading."""
+
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def code(text: str) -> Markup:
+    return Markup("<code>%s</code>") % text
+
+
+def note(text: Cell) -> Cell:
+    return text and Markup("<small>%s</small>") % text
+
+
+def lines(*cells: Cell) -> Markup:
+    return Markup("<br>").join(filter(None, cells))
+
+
+def mark(status: str, detail: str = "") -> Markup:
+    symbol, word = MARKS[status]
+    shown = Markup('<span class="status %s"><i aria-hidden="true">%s</i> %s</span>') % (status, symbol, _(word))
+    return shown + Markup(" ") + note(detail) if detail else shown
+
+
+def parts(side: Sequence[Part], faulty_tag: str) -> Markup:
+    def shown(part: Part) -> Markup:
+        tag = faulty_tag if part.at_fault else "span"
+        label = note(f"{part.label} ") if part.label else ""
+        return Markup("%s<%s>%s</%s>") % (label, tag, part.text, tag)
+
+    return lines(*map(shown, side))

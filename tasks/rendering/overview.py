@@ -1,0 +1,216 @@
+"""What findings.html and receipt.html show. Values and file names come only from a `Report`."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import date
+from typing import NamedTuple
+
+from contextsafe.contracts.divergence import Finding
+from contextsafe.contracts.outcomes import STATUSES, Evidence
+from contextsafe.contracts.receipt import Payload, Receipt
+from contextsafe.tasks.divergence.groups import FindingGroup, group_findings
+from contextsafe.tasks.rendering.caveats import setting_place, setting_words, tallies
+from contextsafe.tasks.rendering.concepts import concept_name, item_name
+from contextsafe.tasks.rendering.diagram import draw
+from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, ToldGap, has_no_file, tell_gaps
+from contextsafe.tasks.rendering.grid import marks_of, patient_grid
+from contextsafe.tasks.rendering.language import _, ngettext
+from contextsafe.tasks.rendering.markup import Cell, Table, code, lines, mark, note, parts
+from contextsafe.tasks.rendering.reasons import advice, what_happened
+from contextsafe.tasks.rendering.report import Mismatch, Report
+from contextsafe.tasks.rendering.sentences import acceptance, controls_sentence, group_sentence, verdict_sentence
+from contextsafe.tasks.rendering.statuses import MARKS
+from contextsafe.tasks.rendering.values import place_words
+
+# findings.csv and sources.json list the rest.
+MOST_PATIENTS, MOST_PLACES, MOST_FILES = 50, 3, 5
+
+
+class Card(NamedTuple):
+    """A group of findings, or a gap. `advice` and `snippets` are headings with their text."""
+
+    anchor: str
+    mark: str
+    sentence: str
+    accepted: str
+    remarks: list[str]
+    advice: list[tuple[str, str]]
+    table: Table
+    snippets: list[tuple[str, str]]
+
+
+def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
+    payload = receipt.payload
+    groups, marks = group_findings(payload), marks_of(payload)
+    accepted = report.accepted if report else {}
+    grounds = {} if report else _grounds(payload)
+    return {
+        "payload": payload,
+        "lead": verdict_sentence(payload, len(groups)),
+        "findings": [_finding_card(group, report, grounds, accepted) for group in groups],
+        "gaps": [_gap_card(told, report, accepted) for told in tell_gaps(payload)],
+        "warnings": [f"{each.checkpoint}: {each.words}" for each in tallies(payload) if each.is_warning],
+        "loosened": _loosened(payload),
+        "counts": [(_(MARKS[each][1]), f"{payload.summary.get(each, 0):,}") for each in STATUSES],
+        "legend": ("pass", "fail", "echo", "indeterminate", "blocked", "not_applicable"),
+        "diagram": draw(payload, marks),
+        "grid": Table(
+            [_("Patient"), *payload.divergence.pathway],
+            [
+                [
+                    lines(", ".join(row.case_ids), note(_("cisgender control")) if row.is_control else ""),
+                    *(lines(*(mark(*each) for each in cell)) for cell in row.cells),
+                ]
+                for row in patient_grid(payload, marks)
+            ],
+        ),
+        "read": _what_was_read(payload, report),
+        "rules": None if report else _rule_counts(payload),
+        "scope": list(_scope(receipt)),
+    }
+
+
+Grounds = dict[tuple[str, str, str], dict[Evidence, None]]
+
+
+def _grounds(payload: Payload) -> Grounds:
+    """Where the evidence for each failure stands."""
+    grounds: Grounds = {}
+    for result in payload.results:
+        if result.status == "fail":
+            key = (result.case_id, result.checkpoint, result.concept)
+            grounds.setdefault(key, {}).update(dict.fromkeys(result.trace.sources))
+    return grounds
+
+
+def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, accepted: Mapping[str, date]) -> Card:
+    first, findings = group.first, group.findings
+    remarks = [controls_sentence(group)]
+    if echoes := dict.fromkeys(name for each in findings for name in each.echoes):
+        remarks.append(_("It carries on to {boundaries}.", boundaries=", ".join(echoes)))
+    why, check = advice(first.concept, first.reason)
+    said, snippets = [(_("Why it matters"), why)], []
+    if report:
+        said.append((_("Check first"), check))
+        columns = [_("Patient"), _("Expected"), _("Seen"), _("Where"), _("Sightings affected")]
+        rows = [
+            [_patient(each, mismatch.item, accepted), *_mismatch_cells(mismatch)]
+            for each in findings[:MOST_PATIENTS]
+            for mismatch in report.mismatches(each)
+        ]
+        if len(findings) > MOST_PATIENTS:
+            remarks.append(_("The first {number} are shown. findings.csv has them all.", number=MOST_PATIENTS))
+        if suggested := report.suggested_rows(findings):
+            text = ",\n".join(json.dumps(row.to_data(), ensure_ascii=False) for row in suggested)
+            snippets.append((_("Mapping rows to add, if the codes mean the same"), text))
+        snippets.append((_("To see the source"), _explain_command(report, first.case_id) + " --evidence"))
+    else:
+        columns = [_("Patient"), _("Outcome"), _("Rules"), _("Source hash and pointer")]
+        rows = [[_patient(each, None, accepted), *_outcome_cells(each, grounds)] for each in findings]
+    taken = acceptance([each.finding_id for each in findings], accepted)
+    return Card(
+        first.finding_id, "fail", group_sentence(findings), taken, remarks, said, Table(columns, rows), snippets
+    )
+
+
+def _explain_command(report: Report, case_id: str) -> str:
+    is_one_word = all(letter.isalnum() or letter in "._-" for letter in report.build)
+    build = report.build if is_one_word else f'"{report.build}"'
+    return f"contextsafe explain pathway.toml --build {build} {case_id}"
+
+
+def _patient(finding: Finding, item: str | None, accepted: Mapping[str, date]) -> Cell:
+    taken = acceptance([finding.finding_id], accepted)
+    return lines(finding.case_id, note(item_name(item)), note(code(finding.finding_id)), note(taken))
+
+
+def _mismatch_cells(mismatch: Mismatch) -> list[Cell]:
+    files: dict[str, list[str]] = {}
+    for place in mismatch.places[:MOST_PLACES]:
+        files.setdefault(place.file, []).append(place_words(place.pointer, place.carrier))
+    where = lines(*(lines("; ".join(places), note(code(file))) for file, places in files.items()))
+    count = _("{some} of {all}", some=f"{mismatch.affected:,}", all=f"{mismatch.judged:,}") if mismatch.judged else ""
+    return [parts(mismatch.expected, "b"), parts(mismatch.seen, "mark"), where, count]
+
+
+def _outcome_cells(finding: Finding, grounds: Grounds) -> list[Cell]:
+    sources = list(grounds.get((finding.case_id, finding.checkpoint, finding.concept), ()))[:MOST_PLACES]
+    return [
+        lines(*(lines(what_happened(finding.concept, each), note(code(each))) for each in finding.reasons)),
+        ", ".join(finding.rule_ids),
+        lines(*(code(f"{each.source_sha256[:12]} {each.source_pointer}") for each in sources)),
+    ]
+
+
+def _gap_card(told: ToldGap, report: Report | None, accepted: Mapping[str, date]) -> Card:
+    gap = told.gap
+    said = [(_("Why it matters"), _(WHY_GAPS_MATTER))] + ([(_("Check first"), told.check)] if report else [])
+    row: list[Cell] = [
+        lines(code(gap.finding_id), note(code(gap.reason))),
+        ", ".join(gap.case_ids),
+        ", ".join(map(concept_name, gap.concepts)),
+    ]
+    table = Table([_("Finding"), _("Patients"), _("Concepts")], [row])
+    return Card(gap.finding_id, gap.status, told.sentence, acceptance([gap.finding_id], accepted), [], said, table, [])
+
+
+def _loosened(payload: Payload) -> Table:
+    return Table(
+        [_("Boundary"), _("Setting"), _("Effect")],
+        [[setting_place(each), code(each.setting), setting_words(each)] for each in payload.relaxations.settings],
+    )
+
+
+def _what_was_read(payload: Payload, report: Report | None) -> Table:
+    counted: dict[str, list[Cell]] = {}
+    for each in tallies(payload):
+        counted.setdefault(each.checkpoint, []).append(mark("warning", each.words) if each.is_warning else each.words)
+    rows: list[list[Cell]] = []
+    for name in payload.divergence.pathway:
+        if has_no_file(payload, name):
+            evidence: Cell = mark("warning", _("no file was found"))
+        elif report:
+            files = report.sources.boundaries.get(name, ())
+            more = len(files) - MOST_FILES
+            rest = ngettext("and {n} more file", "and {n} more files", more) if more > 0 else ""
+            evidence = lines(*(code(file.path) for file in files[:MOST_FILES]), rest)
+        else:
+            evidence = code(payload.inputs.evidence.get(name, ""))
+        system = note(payload.scope.systems.get(name, ""))
+        rows.append([lines(name, system), lines(*counted.get(name, [_("none")])), evidence])
+    return Table([_("Boundary"), _("Records"), _("Files") if report else _("Evidence hash")], rows)
+
+
+def _rule_counts(payload: Payload) -> Table:
+    counts = Counter((result.rule_id, result.status) for result in payload.results)
+    return Table(
+        [_("Rule"), *(_(MARKS[status][1]) for status in STATUSES)],
+        [
+            [rule, *(f"{counts[rule, status]:,}" for status in STATUSES)]
+            for rule in sorted({rule for rule, _status in counts})
+        ],
+    )
+
+
+def _scope(receipt: Receipt) -> Iterator[tuple[str, Cell]]:
+    payload, envelope = receipt.payload, receipt.envelope
+    scope, hashes = payload.scope, payload.hashes
+    yield _("Test patients"), _("{number}, all synthetic. Real patient data is not allowed.", number=len(scope.cases))
+    if scope.pack_id:
+        yield _("Pack"), f"{scope.pack_id} {scope.pack_version}"
+    declared = _("Approvals are declared in the pack. This tool has not verified them.")
+    yield _("Approval"), declared if scope.pack_approval == "declared" else _("No clinical or community approval.")
+    if scope.as_of:
+        yield _("Judged as of"), scope.as_of.isoformat()
+    if envelope.claimed_generated_at:
+        yield _("Claimed time, not verified"), envelope.claimed_generated_at
+    yield _("Runner"), f"ContextSafe {payload.runner_version}"
+    digests = {
+        _("Payload hash"): receipt.payload_sha256,
+        _("Input hash"): hashes.input_sha256,
+        _("Rule set hash"): hashes.rule_set_sha256,
+        _("Result hash"): hashes.result_sha256,
+        _("Plan hash"): payload.inputs.plan,
+    }
+    yield from ((name, code(sha)) for name, sha in digests.items() if sha)
