@@ -1,0 +1,77 @@
+"""Find the columns that say whose row it is, in a table whose headings are the site's own."""
+
+import contextlib
+import csv
+import io
+import re
+from collections.abc import Callable
+from itertools import islice
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.terminology import fold
+from contextsafe.contracts.text import to_text
+from contextsafe.importers.gate import Roster
+from contextsafe.importers.hl7v2.framing import HEADER
+from contextsafe.importers.streams import Part, Source, visit_parts
+from contextsafe.importers.tables.columns import Headings
+
+_ROWS_LOOKED_AT = 20_000
+_BYTES_LOOKED_AT = 4 << 20
+_LIKE_AN_IDENTIFIER = re.compile(r"[A-Za-z-]{0,6}[0-9][0-9A-Za-z-]{2,}")
+_LIKE_A_DATE = re.compile(r"(19|20)[0-9]{2}-?[01][0-9]-?[0-3][0-9]")
+
+
+def identifying_fields(source: Source, roster: Roster, fields: dict[str, str]) -> dict[str, str]:
+    found: dict[str, str] = {}
+
+    def look(part: Part) -> None:
+        for rows in _sheets(part):
+            found.update(_guess(rows, roster, Headings(fields)))
+
+    with contextlib.suppress(Refusal):  # The survey reads the file too, and reports it.
+        visit_parts(source, look)
+    return found
+
+
+def _sheets(part: Part) -> list[list[list[str]]]:
+    head = part.stream.head
+    if head.startswith(b"PK"):
+        from contextsafe.importers.tables.workbook import sheets
+
+        return [list(islice(rows, _ROWS_LOOKED_AT)) for rows in sheets(part)]
+    if head.lstrip(b"\xef\xbb\xbf \r\n")[:1] in b"{[<" or HEADER.search(head):
+        return []
+    text = to_text(part.stream.read(len(head)) + part.stream.read(_BYTES_LOOKED_AT))
+    delimiter = max(",;\t|", key=text.count)
+    with contextlib.suppress(csv.Error):
+        return [list(islice(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), _ROWS_LOOKED_AT))]
+    return []
+
+
+def _guess(rows: list[list[str]], roster: Roster, headings: Headings) -> dict[str, str]:
+    families, identifiers = set(roster.family_names.values()), {*roster.trusted, *roster.listed}
+    ours = [row for row in rows if any(fold(cell) in families or cell.strip() in identifiers for cell in row)]
+    # A heading is shown to the user, so a row that might be a patient's is never taken for the header.
+    above = rows[: rows.index(ours[0])] if ours else []
+    full = [row for row in above if sum(map(bool, row)) > len(ours[0]) / 2]
+    if not full or any(re.search("[0-9]{3}", cell) for cell in full[0]):
+        return {}
+    header = full[0]
+    known = headings.candidates(header)
+    columns = {
+        heading.strip(): [row[index].strip() for row in ours if index < len(row)]
+        for index, heading in enumerate(header)
+        if heading.strip() and not any(index in indexes for indexes in known.values())
+    }
+
+    def first(fits: Callable[[str], object]) -> str | None:
+        return next((heading for heading, cells in columns.items() if cells and all(map(fits, cells))), None)
+
+    guesses = {
+        "patient_id": first(identifiers.__contains__)
+        or first(lambda cell: _LIKE_AN_IDENTIFIER.fullmatch(cell) and not _LIKE_A_DATE.fullmatch(cell)),
+        "family_name": first(lambda cell: fold(cell) in families),
+    }
+    if not known.keys() & {"legal_name", "given_name", "name_to_use"}:
+        guesses["given_name"] = first(lambda cell: fold(cell) in roster.given_names)
+    return {name: heading for name, heading in guesses.items() if heading and name not in known}

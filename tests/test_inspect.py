@@ -1,0 +1,151 @@
+import csv
+import io
+import json
+import re
+import tomllib
+
+import pytest
+
+from contextsafe.fixtures.writers import table
+from support import BUILD, charts, cli, emitted, findings
+
+STRANGER = (
+    "MSH|^~\\&|||||20270101||ADT^A04|1|T|2.3\rPID|1||{}^^^HOSP||SECRETFAMILY^SECRETGIVEN||19700101|F\rZPD|SECRETZ\r"
+)
+Z_CODES = {"LA29518-0": "HE", "LA29519-8": "SHE", "LA29520-6": "THEY", "asked-declined": "NOANSWER"}
+
+
+def inspect(site):
+    outcome = cli("inspect", site.pathway, "--build", BUILD)
+    assert outcome.code == 0
+    return outcome.out
+
+
+def paste(site, printed):
+    """Do as the output says, with no knowledge of the site."""
+    settings, *mappings = re.split(r"(?m)^Save this as (\S+),.*\n", printed.partition("the same key:\n")[2])
+    for name, text in zip(mappings[::2], mappings[1::2], strict=True):
+        site.write(name, text)
+    suggested, current = tomllib.loads(settings), tomllib.loads(site.pathway.read_text(encoding="utf-8"))
+    lines = "".join(f"{json.dumps(key)} = {json.dumps(case)}\n" for key, case in suggested.get("patients", {}).items())
+    site.write(
+        "pathway.toml", site.pathway.read_text(encoding="utf-8").replace("\n[patients]\n", f"\n[patients]\n{lines}")
+    )
+    for name, body in re.findall(r"(?ms)^\[boundaries\.(\w+)\]\n(.*?)(?=^\[|\Z)", settings):
+        kept = {k: v for k, v in current["boundaries"][name].items() if k not in suggested["boundaries"][name]}
+        site.configure(name, body + "".join(f"{key} = {json.dumps(value)}\n" for key, value in kept.items()))
+
+
+def with_staging_numbers(text):
+    text = re.sub(r"CSYN-CTP-(\d+)", r"E77\1", text)
+    return re.sub(r"ORDER-CSYN-(\d+)-(\w)", r"9\1\2", text)
+
+
+def local_log():
+    """Staging's numbers, the production flag, pronouns as local codes in a Z-segment, and other patients."""
+    text = with_staging_numbers(emitted()["orders.hl7"].decode()).replace("|T|2.9.1", "|P|2.3")
+    text = re.sub(r"GSP\|2\|S\|\|90778-2[^|]*\|([^^]*)[^\r]*", lambda match: f"ZPD|1||{Z_CODES[match[1]]}", text)
+    return text + STRANGER.format("SECRETID")
+
+
+def local_registration():
+    headings = {"MRN": "Acct", "Last name": "Fam", "Name to use": "Goes by", "Gender identity": "SOGI 1"}
+    rows = list(
+        csv.reader(io.StringIO(with_staging_numbers(table.to_csv(table.write_rows(charts(), "patients")).decode())))
+    )
+    rows[0] = [headings.get(heading, heading) for heading in rows[0]]
+    rows.append(["55501", "SECRETFAMILY", *["SECRETCELL"] * (len(rows[0]) - 2)])
+    return "".join(",".join(row) + "\r\n" for row in rows)
+
+
+def test_healthy_evidence_is_described_and_needs_no_settings(site):
+    printed = inspect(site)
+
+    assert f"evidence/{BUILD}/ehr/fhir-bundle.json: fhir-r4-json" in printed
+    assert printed.count("Sighted: CTP-001, CTP-002") == 4
+    assert "No settings to suggest." in printed
+    assert not (site.folder / "builds").exists()
+
+
+def test_pasting_the_suggestions_takes_a_local_site_from_refused_to_passing(site):
+    site.give("registration", {"patients.csv": local_registration()})
+    site.give("interface", {"engine.log": local_log()})
+    results = (
+        with_staging_numbers(emitted()["results.hl7"].decode()).replace("CS-BYSEX", "L4410").replace("|H|", "|HI|")
+    )
+    site.give("lis_return", {"lis.hl7": "".join(f"MSH|{each}" for each in results.split("MSH|") if "ORU" in each)})
+    before = site.pathway.read_bytes()
+    assert site.run().code == 2
+
+    printed = inspect(site)
+
+    assert site.pathway.read_bytes() == before
+    assert "SECRET" not in printed
+    assert "1 records of other patients" in printed
+    assert '"E77001" = "CTP-001"' in printed
+    assert 'pronouns = "ZPD-3"' in printed
+    paste(site, printed)
+    assert site.run().code == 0
+    assert "No settings to suggest." in inspect(site)
+
+
+def test_a_suggested_may_omit_comes_with_a_warning(site):
+    site.give("lis_return", {"lis.hl7": re.sub(rb"GSP\|2[^\r]*\r", b"", emitted()["results.hl7"])})
+
+    assert re.search(r'may be a real loss.*\nmay_omit = \["pronouns"\]', inspect(site))
+
+
+def test_what_only_some_patients_lack_is_not_offered_as_an_omission(site):
+    site.edit("lis_return", "|27.0-38.0|H|", "|||")
+
+    assert "may_omit" not in inspect(site)
+
+
+def test_one_code_for_two_values_is_listed_but_never_bound(site):
+    for code in ("LA29519-8", "LA29520-6"):
+        site.edit("lis_return", code, "OTHERPRONOUN")
+    site.edit("lis_return", "LA29518-0", "HIM")
+
+    printed = inspect(site)
+    paste(site, printed)
+
+    assert "OTHERPRONOUN (pronouns)" in printed
+    assert ("CTP-002", "pronouns", "lis_return", "semantic_mismatch") in findings(site.payload())
+    assert "CTP-003" not in {case_id for case_id, *_ in findings(site.payload())}
+
+
+def test_an_identifier_that_a_stranger_shares_is_suggested_with_its_authority(site):
+    site.give(
+        "interface", {"engine.log": with_staging_numbers(emitted()["orders.hl7"].decode()) + STRANGER.format("E77002")}
+    )
+
+    printed = inspect(site)
+    paste(site, printed)
+
+    assert '"E77002^^^CONTEXTSAFE" = "CTP-002"' in printed
+    assert site.run().code == 0
+
+
+@pytest.mark.parametrize("content", [b"%PDF-1.7 SECRET", b'{"resourceType": "Patient", "SECRET'])
+def test_a_file_that_cannot_be_read_is_named_and_the_others_are_still_described(site, content):
+    site.write(f"evidence/{BUILD}/ehr/extra.bin", content)
+
+    printed = inspect(site)
+
+    assert f"Refused: evidence/{BUILD}/ehr/extra.bin" in printed
+    assert printed.count("Sighted: CTP-001") == 4
+    assert "SECRET" not in printed
+
+
+def test_a_table_without_a_header_shows_nothing_of_its_first_row(site):
+    site.give(
+        "registration", {"patients.csv": "55501,SECRETFAMILY,SECRETGIVEN\r\nE77001,ZZZTESTCONTEXTSAFE,CSYN-ASH\r\n"}
+    )
+
+    assert "SECRET" not in inspect(site)
+
+
+def test_a_boundary_with_no_file_says_where_it_looked(site):
+    site.give("ehr", {})
+
+    assert f"No file matches evidence/{BUILD}/ehr/**/*" in inspect(site)
