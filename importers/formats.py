@@ -36,7 +36,7 @@ def recognise(head: bytes, intake: Intake) -> Format:
     if intake.settings.format:
         return intake.settings.format
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
-    if start.startswith(b"PK"):
+    if start.startswith(b"PK\x03\x04"):
         return "xlsx"
     if _JSON.match(start):
         return _json_format(start)

@@ -82,6 +82,8 @@ class Gate:
         """Whose record this is. A server's `resource_id` may equal an MRN by chance, so it needs the name too."""
         cases = set()
         for value, authorities in identifiers:
+            if not value:
+                continue
             if value in self.roster.trusted:
                 cases.add(self.roster.trusted[value])
             for authority in ("", *authorities):
@@ -91,13 +93,21 @@ class Gate:
                     cases.add(case_id)
         if not cases and resource_id in self.roster.trusted:
             cases.add(self.roster.trusted[resource_id])
-        if not cases and names and (case_id := self._listed.get((resource_id, ""))):
-            cases.update([case_id] if self._may_be_named(case_id, names) else [])
+        case_id = self._listed.get((resource_id, ""))
+        if not cases and resource_id and case_id and self._is_named(case_id, names):
+            cases.add(case_id)
         if cases:
             return Admission(tuple(sorted(cases)))
         if not self.skip_others:
             raise other_patient("this patient is not one of the pack's cases")
         return Admission((), lookalike=any(fold(name.family) in self._families for name in names))
+
+    def has_a_test_name(self, names: Sequence[Name]) -> bool:
+        return any(_is_family(family, name) for family in self._families for name in names)
+
+    def knows(self, identifier: Identifier) -> bool:
+        value, authorities = identifier
+        return value in self.roster.trusted or any((value, each) in self._listed for each in ("", *authorities))
 
     def passes_over(self, identifier: str, family: str) -> bool:
         """Whether `admit` would only count this record, so that a reader need not take it apart."""
@@ -116,9 +126,11 @@ class Gate:
         return tuple(dict.fromkeys(i for i in ids if i and (self.known_ids is None or i in self.known_ids)))
 
     def _may_be_named(self, case_id: str, names: Sequence[Name]) -> bool:
-        expected = self.roster.family_names.get(case_id, "")
-        seen = [name for name in names if name.family.strip('" ')]
-        return not seen or any(_is_family(expected, name) for name in seen)
+        return self._is_named(case_id, names) or not any(name.family.strip('" ') for name in names)
+
+    def _is_named(self, case_id: str, names: Sequence[Name]) -> bool:
+        expected = self.roster.family_names.get(case_id)
+        return expected is not None and any(_is_family(expected, name) for name in names)
 
 
 def _is_family(expected: str, name: Name) -> bool:
@@ -168,7 +180,8 @@ def check_taken(statement: Statement) -> None:
             token.carrier,
         ]
         texts += [*(token.analytes or ()), *(token.support or ()), *(token.specimens or ())]
-        free = [token.code if token.is_text or token.concept == NAME else None, token.context, token.source]
+        # Without a system, what stands in a code's place may be anything that someone typed.
+        free = [None if token.system else token.code, token.context, token.source]
         numbered_name = token.concept == NAME and _LONG_NUMBER.search(token.code or "")
         if numbered_name or any(text and _DIRECT_IDENTIFIER.search(text[:MAX_VALUE_LENGTH]) for text in free):
             cause = "a test patient's text is shaped like a social security number, phone number or email address"

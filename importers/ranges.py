@@ -10,11 +10,12 @@ from contextsafe.contracts.values import Bounds
 
 _LONGEST = 200
 _SEX = r"(?:females?|males?|women|men|f|m)(?![a-z/])"
-_UNIT = r"(?:%|(?:[a-zµμ{\[]|10[*^])[^\s;,()/]*/[^\s;,()]+|/[a-zµμ]+)"
+_PLAIN_UNIT = r"(?:fl|pg|mg|ml|mmhg|kpa|seconds|secs?|ratio)\b"
+_UNIT = rf"(?:%|(?:[a-zµμ{{\[]|10[*^])[^\s;,()/]*/[^\s;,()]+|/[a-zµμ]+|{_PLAIN_UNIT})"
 _RANGE = re.compile(
     rf"""[\s;,/(\[]*
     (?:(?P<sex>{_SEX})\s*[:=]?\s*[(\[]?)?
-    (?: (?P<above>>=?)?\s*(?P<low>{NUMBER})\s*(?:-|to)\s*(?P<below><=?)?\s*(?P<high>{NUMBER})
+    (?: (?P<above>>=?)?\s*(?P<low>{NUMBER})\s*(?:-|_|to)\s*(?P<below><=?)?\s*(?P<high>{NUMBER})
       | (?P<sign>[<>]=?)\s*(?P<bound>{NUMBER}) )
     (?![0-9.]|,[0-9]|-)
     \s*(?P<unit>{_UNIT})?
@@ -35,6 +36,7 @@ _SPELLINGS = {
     "> OR =": ">=",
     "=<": "<=",
     "=>": ">=",
+    " and <": " <",
 }
 
 
@@ -57,7 +59,30 @@ def read_ranges(written: str, unit: str = "") -> tuple[Bounds, ...] | None:
             return None
         ranges.append(_bounds(match))
         position = match.end()
-    return tuple(ranges)
+    return _joined(*ranges) if len(ranges) == 2 else tuple(ranges)
+
+
+@lru_cache(maxsize=4096)
+def range_between(low: str, high: str) -> Bounds | None:
+    """A range whose bounds stand apart, as in two columns. One may be empty, or have its sign, as in `<10`."""
+    if low and high:
+        found = read_ranges(f"{low} to {high}")
+    elif (low or high).startswith(("<", ">")):
+        found = read_ranges(low or high)
+    else:
+        # The sign is ours, so it says nothing of whether the bound is included.
+        spelt = read_ranges(f">{low}" if low else f"<{high}") or ()
+        found = tuple(Bounds(low=each.low, high=each.high, range_unit=each.range_unit) for each in spelt)
+    return found[0] if found and len(found) == 1 else None
+
+
+def _joined(first: Bounds, second: Bounds) -> tuple[Bounds, ...] | None:
+    """`>5 <10` is one range in two halves, and no dual range."""
+    if first.range_for or second.range_for or first.high or second.low:
+        return first, second
+    if Decimal(first.low or 0) > Decimal(second.high or 0) or first.range_unit not in (None, second.range_unit):
+        return None
+    return (second.model_copy(update={"low": first.low, "low_inclusive": first.low_inclusive}),)
 
 
 def _bounds(match: re.Match[str]) -> Bounds:

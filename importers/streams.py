@@ -4,13 +4,14 @@ import codecs
 import gzip
 import hashlib
 import io
+import lzma
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from contextsafe.contracts.documents import unreadable
 from contextsafe.contracts.errors import Refusal
@@ -29,6 +30,7 @@ _ARCHIVE_ERRORS = (
     gzip.BadGzipFile,
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
     EOFError,
     NotImplementedError,
     UnicodeError,
@@ -197,12 +199,29 @@ def _unwrap(part: Part, visit: Callable[[Part], None], expansion: _Expansion, de
             _unwrap(part, visit, expansion, depth + 1)
         elif packed.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             _unzip(part, visit, expansion, depth + 1)
+        elif packed.head.startswith(b"ustar", 257):
+            raise Refusal("unknown_format", "", "this is a tar archive", "Unpack it first, or use zip.")
         else:
-            if packed.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            if packed.head.startswith(codecs.BOM_UTF8):
+                part.codec = "utf-8"
+            elif packed.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 part.stream, part.codec = Stream(codecs.EncodedFile(packed, "utf-8", "utf-16").read), "utf-8"
             visit(part)
     except _ARCHIVE_ERRORS:
-        raise Refusal("damaged_source", "", "the file is damaged or cut short", "Export or copy it again.") from None
+        raise _damaged() from None
+
+
+def _damaged() -> Refusal:
+    return Refusal("damaged_source", "", "the file is damaged or cut short", "Export or copy it again.")
+
+
+def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    if member.flag_bits & 1:
+        raise Refusal("encrypted_source", "", "the archive has a password", "Unpack it first.")
+    try:
+        return archive.open(member)
+    except (ValueError, OverflowError):  # Its offset points outside the archive.
+        raise _damaged() from None
 
 
 def _unzip(part: Part, visit: Callable[[Part], None], expansion: _Expansion, depth: int) -> None:
@@ -214,14 +233,12 @@ def _unzip(part: Part, visit: Callable[[Part], None], expansion: _Expansion, dep
         visit(part)
         return
     for number, member in enumerate(archive.infolist(), 1):
-        if member.is_dir() or is_litter(PurePosixPath(member.filename).name):
+        if member.filename.endswith("/") or is_litter(PurePosixPath(member.filename).name):
             continue
         # A member's name is part of the evidence, and exports are often named after their patient.
         name = f"member {number}"
-        if member.flag_bits & 1:
-            raise Refusal("encrypted_source", name, "the archive has a password", "Unpack it first.")
         try:
-            with archive.open(member) as file:
+            with open_member(archive, member) as file:
                 inner = Part(part.source, part.place(f"member[{number}]")[1], Stream(file.read))
                 _unwrap(inner, visit, expansion, depth)
         except Refusal as refusal:

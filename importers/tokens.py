@@ -35,10 +35,12 @@ from contextsafe.importers.gate import Gate
 from contextsafe.importers.times import period_facets
 
 CLEARED = '""'
+NOT_A_NUMBER = "not a number"
 ALL_OF_A_PATIENT = tuple(f"{concept}.*" for concept in (IDENTITY, PRONOUNS, NAME, SEX))
 ALL_OF_AN_SPCU, ALL_OF_A_RESULT = f"{SPCU}.*", f"{LAB}.*"
 
 _NUMERIC_RESULT = re.compile(rf"=?\s*((?:[<>]=?)?)\s*({NUMBER})")
+_TITLES = ("mr", "mrs", "ms", "mx", "miss", "dr")
 _LOCAL_QUESTION = re.compile(r"(?:OBX|GSP|Observation):(.+)")
 
 
@@ -80,7 +82,8 @@ def name_tokens(gate: Gate, given: str, use: str | None, carrier: str, field: st
 
 def given_name(whole: str) -> str:
     """The first given name in `Given Family` or `Family, Given`."""
-    return next(iter((whole.partition(",")[2] or whole).split()), "")
+    words = (whole.partition(",")[2] or whole).split()
+    return next((word for word in words if word.rstrip(".").lower() not in _TITLES), "")
 
 
 def result_token(
@@ -97,7 +100,9 @@ def result_token(
 ) -> Token:
     """Only a number is taken as the value, because any other result may be a narrative. None is no readable range."""
     number = _NUMERIC_RESULT.fullmatch(value)
-    unreadable = ("value",) * bool(value.strip('"') and not number) + ("range",) * (ranges is None)
+    unreadable = ["value"] if value.strip('"') and not number else []
+    if ranges is None:
+        unreadable.append("range")
     flags = [flag for flag in flags if flag.strip('"')]
     return Token(
         LAB,
@@ -111,7 +116,7 @@ def result_token(
         flag=min(flags, key=_flag_rank, default=None),
         status=status or None,
         specimens=specimens or None,
-        unreadable=unreadable or None,
+        unreadable=tuple(unreadable) or None,
     )
 
 

@@ -16,6 +16,8 @@ from contextsafe.importers.streams import MAX_RECORD_BYTES, Stream, too_large
 
 MAX_DEPTH = 200
 _DECLARATION = re.compile(r"\ufeff?<\?xml\s[^>]*>")
+# Engines export the MLLP bytes that a sender left in a message, although XML forbids them.
+_FRAMING = re.compile(r"&#x(?:0?[bB]|1[cC]);")
 
 
 def root_tag(head: bytes) -> str | None:
@@ -41,7 +43,7 @@ def finished_elements(stream: Stream, containers: dict[str, str]) -> Iterator[tu
     unfinished = 0
     try:
         for text in chain(["<roots>"], stream.text(after=b">"), ["</roots>"]):
-            parser.feed(_DECLARATION.sub("", text))
+            parser.feed(_FRAMING.sub("", _DECLARATION.sub("", text)))
             unfinished += len(text)
             for event, element in parser.read_events():
                 if event == "start":

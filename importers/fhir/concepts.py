@@ -26,9 +26,10 @@ from contextsafe.importers.fhir.elements import (
     text,
 )
 from contextsafe.importers.gate import Gate
-from contextsafe.importers.ranges import read_ranges
+from contextsafe.importers.ranges import range_between, read_ranges
 from contextsafe.importers.times import period_facets
 from contextsafe.importers.tokens import (
+    NOT_A_NUMBER,
     Coded,
     coded_tokens,
     given_name,
@@ -41,6 +42,7 @@ from contextsafe.importers.tokens import (
 # In a token's `support`, this marks a reference that is yet to be followed to its code.
 REFERENCE = "\0"
 
+_VALUE = "Observation.value"
 _US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
 _EPIC = "http://open.epic.com/FHIR/StructureDefinition/extension/"
 _EXTENSIONS: dict[str, tuple[Concept, str | None]] = {
@@ -129,11 +131,18 @@ class ConceptReader:
                 if status not in ("entered-in-error", "cancelled"):
                     period = _period(observation.get("effectivePeriod"))
                     value = coded_value(holder)
-                    yield from coded_tokens(
-                        question[0], value, "Observation.value", pointer, context=question[1], **period
-                    )
-            elif may_be_a_result and code.label not in (None, SEXUAL_ORIENTATION_QUESTION):
+                    concept, context = question
+                    if concept == NAME:
+                        yield from name_tokens(self._gate, value.label or "", "usual", _VALUE, pointer, **period)
+                    else:
+                        yield from coded_tokens(concept, value, _VALUE, pointer, context=context, **period)
+            elif may_be_a_result and code.label not in (None, SEXUAL_ORIENTATION_QUESTION) and not _is_panel(holder):
                 yield _result(holder, code, status, pointer)
+
+
+def _is_panel(holder: Json) -> bool:
+    """It only groups results, so its lack of a value is no loss."""
+    return bool(holder.keys() & {"hasMember", "component"}) and not any(key.startswith("value") for key in holder)
 
 
 def first_given(name: Json) -> str:
@@ -179,11 +188,11 @@ def _result(holder: Json, code: Coded, status: str, pointer: str) -> Token:
     value = text(quantity.get("comparator")) + text(quantity.get("value"))
     value = value or text(holder.get("valueInteger")) or text(holder.get("valueString"))
     if not value and any(key.startswith("value") and key != "valueQuantity" for key in holder):
-        value = "not a number"
+        value = NOT_A_NUMBER
     unit = _unit(quantity)
     loinc_first = sorted(code.codings, key=lambda coding: coding[1] != LOINC)
     return result_token(
-        "Observation.value",
+        _VALUE,
         pointer,
         analytes=tuple(each for each, _ in loinc_first) or (code.text,),
         value=value,
@@ -206,11 +215,11 @@ def _range(element: Json, unit: str) -> tuple[Bounds, ...] | None:
     lowest, highest = text(low.get("value")), text(high.get("value"))
     if not (lowest or highest):
         return written
-    spelt = read_ranges(f"{lowest} to {highest}" if lowest and highest else f">{lowest}" if lowest else f"<{highest}")
-    if not spelt:
+    bounds = range_between(lowest, highest)
+    if bounds is None:
         return None
     # Only the text can say that a bound is exclusive, or whose range it is.
-    agrees = written and len(written) == 1 and written[0].same_numbers(spelt[0])
-    bounds = written[0] if written and agrees else Bounds(low=spelt[0].low, high=spelt[0].high)
+    if written and len(written) == 1 and written[0].same_numbers(bounds):
+        bounds = written[0]
     other_units = sorted({_unit(low), _unit(high)} - {"", unit})
     return (bounds.model_copy(update={"range_unit": other_units[0]}) if other_units else bounds,)

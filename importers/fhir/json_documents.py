@@ -32,13 +32,10 @@ def json_entries(stream: Stream, selector: Selector, passed_over: Callable[[int]
 def _line_entries(stream: Stream, selector: Selector, passed_over: Callable[[int], None] | None) -> Iterator[Entry]:
     before = 0
     for block in stream.blocks(lambda data: data.rfind(b"\n") + 1):
-        starts = [0, *(match.end() for match in _LINE_END.finditer(block))]
+        ends = [match.end() for match in _LINE_END.finditer(block)]
+        starts = [0, *ends[:-1]]
         # A last line with no line end is always decoded, because it shows whether the file is whole.
-        lines = (
-            {i: block[starts[i] : starts[i + 1]] for i in selector.select(block, starts)}
-            if len(starts) > 1
-            else {0: block}
-        )
+        lines = {i: block[starts[i] : ends[i]] for i in selector.select(block, starts)} if ends else {0: block}
         if passed_over:
             passed_over(len(_PATIENT.findall(block)) - sum(len(_PATIENT.findall(line)) for line in lines.values()))
         for index, line in lines.items():
@@ -49,7 +46,7 @@ def _line_entries(stream: Stream, selector: Selector, passed_over: Callable[[int
                 except (ValueError, RecursionError) as error:
                     raise json_refusal(error, with_line=False).inside(f"line {number}") from None
                 yield from document_entries(document, f"line[{number}]")
-        before += len(starts) - 1
+        before += len(ends)
 
 
 class _Scanner:

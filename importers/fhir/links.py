@@ -1,6 +1,6 @@
-"""Follow references between resources, and tell a resource's versions apart."""
+"""The resources that may be a test patient's, and the references between them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -19,7 +19,10 @@ class Facts(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Node:
-    """A resource that may be a test patient's. `scope` is its Bundle, or empty outside one."""
+    """One resource. `key` is its `Type/id`, `url` its fullUrl, and `scope` its Bundle, or empty outside one.
+
+    `links` pairs an element's name with the reference in it. `is_void` marks an order entered in error.
+    """
 
     facts: Facts
     key: str
@@ -35,28 +38,49 @@ class Node:
     updated: datetime | None = None
     version: int = 0
     reported: datetime | None = None
+    is_void: bool = False
 
     @property
     def base(self) -> str:
         """The server that an absolute fullUrl names."""
-        return self.url.removesuffix(self.key) if self.url.startswith("http") and self.url.endswith(self.key) else ""
+        on_a_server = self.key and self.url.startswith("http") and self.url.endswith(self.key)
+        return self.url.removesuffix(self.key) if on_a_server else ""
 
-    def local_name(self, url: str) -> str:
-        return f"{self.place[0]}{self.place[1] if self.container is None else self.container}{url}"
+    @property
+    def names(self) -> set[str]:
+        """What a reference to this resource may say."""
+        return {self.key, self.url} - {""} if self.container is None else {self.local_name(self.url)}
+
+    def local_name(self, reference: str) -> str:
+        """`#id` means something only within one container."""
+        sha256, pointer = self.place
+        return f"{sha256}{pointer if self.container is None else self.container}{reference}"
+
+    def references(self, element: str) -> list[str]:
+        return [url for name, url in self.links if name == element]
 
 
 def without_version(url: str) -> str:
     return url.partition("/_history/")[0]
 
 
+def id_in(url: str) -> str:
+    return without_version(url).rpartition("/")[2]
+
+
+def key_in(url: str) -> str:
+    return "/".join(without_version(url).split("/")[-2:])
+
+
 class Links:
     """A reference means a resource in its own Bundle, if there is one, and otherwise one anywhere."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
+        # Most names have one bearer, and a list for each would double the memory.
         self._named: dict[str, Node | list[Node]] = {}
-        self._scoped: dict[str, dict[str, Node]] = {}
+        self._by_scope: dict[str, dict[str | None, list[Node]]] = {}
         for node in nodes:
-            for name in {node.local_name(node.url)} if node.container is not None else {node.key, node.url} - {""}:
+            for name in node.names:
                 known = self._named.setdefault(name, node)
                 if isinstance(known, list):
                     known.append(node)
@@ -65,55 +89,34 @@ class Links:
 
     def targets(self, source: Node, reference: str) -> list[Node]:
         """More than one if the name is used again: for a version, a resend, or something else altogether."""
-        for name in self._names(source, without_version(reference)):
-            found = self._named.get(name)
-            if isinstance(found, Node):
-                found = [found]
-            elif found:
-                found = self._nearest(name, found, source.scope)
-            # An absolute reference never means a resource that is known to be on another server.
-            if found and (name == reference or "://" not in reference or not found[0].base or "://" in name):
-                return found
-        return []
-
-    def _nearest(self, name: str, nodes: list[Node], scope: str) -> list[Node]:
-        if name not in self._scoped:
-            self._scoped[name] = {node.scope: node for node in nodes if node.scope}
-            nodes[:] = {(node.cases, id(node.facts), node.ids): node for node in nodes}.values()
-        own = self._scoped[name].get(scope)
-        return [own] if own else nodes
-
-    @staticmethod
-    def _names(source: Node, reference: str) -> Iterator[str]:
+        reference = without_version(reference)
         if reference.startswith("#"):
-            yield source.local_name(reference)
-        elif "://" in reference:
-            yield reference
-            yield "/".join(reference.split("/")[-2:])
-        else:
-            if source.base:
-                yield source.base + reference
-            yield reference
+            return self._bearers(source.local_name(reference), source.scope)
+        if "://" in reference:
+            # It never means a resource that is known to be on another server.
+            exact = self._bearers(reference, source.scope)
+            return exact or [node for node in self._bearers(key_in(reference), source.scope) if not node.base]
+        base = source.base
+        if not base:
+            return self._bearers(reference, source.scope)
+        # Nor does a relative one, unless the two resources were bundled together.
+        exact = self._bearers(base + reference, source.scope)
+        return exact or [n for n in self._bearers(reference, source.scope) if not n.base or n.scope == source.scope]
+
+    def _bearers(self, name: str, scope: str) -> list[Node]:
+        found = self._named.get(name)
+        if not isinstance(found, list):
+            return [found] if found else []
+        if name not in self._by_scope:
+            self._by_scope[name] = _by_scope(found)
+        return self._by_scope[name].get(scope) or self._by_scope[name][None]
 
 
-def newest_versions(nodes: list[Node], deletions: list[Node], histories: set[str]) -> Iterator[Node]:
-    """Leave out superseded and deleted resources. Copies that nothing tells apart all stay."""
-
-    def age(node: Node) -> tuple[datetime, int, int] | None:
-        in_history = node.scope in histories
-        if not (node.key and node.container is None and (node.updated or node.version or in_history)):
-            return None
-        return node.updated or datetime.min, node.version, -node.position if in_history else 0
-
-    newest: dict[tuple[str, tuple[str, ...]], Node] = {}
+def _by_scope(nodes: list[Node]) -> dict[str | None, list[Node]]:
+    """The nodes of each Bundle, and under None all of them. Of those that say the same, one is enough."""
+    distinct: dict[str | None, dict[object, Node]] = {}
     for node in nodes:
-        if (own := age(node)) and own >= (age(newest.setdefault((node.key, node.cases), node)) or own):
-            newest[node.key, node.cases] = node
-    deleted = {(node.scope, node.key): node.position for node in reversed(deletions) if node.scope in histories}
-    for node in nodes:
-        latest = newest.get((node.key, node.cases), node)
-        if deleted.get((latest.scope, latest.key), latest.position) >= latest.position and age(node) in (
-            None,
-            age(latest),
-        ):
-            yield node
+        content = (node.cases, id(node.facts), node.ids, node.base)
+        for scope in (None, node.scope or None):
+            distinct.setdefault(scope, {})[content] = node
+    return {scope: list(alike.values()) for scope, alike in distinct.items()}

@@ -1,42 +1,61 @@
 """Join the collected resources to their patients and orders, and state what each says."""
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import OrderKey, Statement, Token
-from contextsafe.contracts.terminology import QUESTIONS
 from contextsafe.contracts.values import LAB, SPCU
 from contextsafe.importers.fhir.concepts import REFERENCE
-from contextsafe.importers.fhir.links import Links, Node, newest_versions, without_version
+from contextsafe.importers.fhir.links import Links, Node, id_in
+from contextsafe.importers.fhir.versions import newest_versions
 from contextsafe.importers.intake import Intake, Tally
-from contextsafe.importers.tokens import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU
+from contextsafe.importers.tokens import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, questions
 
 
 @dataclass
 class Collected:
+    """`strangers` are other patients who share an id with one of ours. Nothing else of theirs is kept."""
+
     nodes: list[Node] = field(default_factory=list)
     strangers: list[Node] = field(default_factory=list)
     deletions: list[Node] = field(default_factory=list)
     histories: set[str] = field(default_factory=set)
 
 
+class _Joined(NamedTuple):
+    """What a resource's links add to its own facts."""
+
+    cases: tuple[str, ...]
+    kind: str
+    merged: tuple[str, ...] = ()
+    order: OrderKey | None = None
+    specimens: tuple[str, ...] = ()
+    lists_results: bool = False
+
+
 def add_statements(collected: Collected, intake: Intake, tally: Tally, file_names: dict[str, str]) -> None:
-    node = None
-    try:
-        patients = Links([*(each for each in collected.nodes if each.facts.kind == "Patient"), *collected.strangers])
-        for node in collected.nodes:
+    def placed(refusal: Refusal, node: Node) -> Refusal:
+        sha256, pointer = node.place
+        return refusal.inside(pointer).inside(file_names[sha256])
+
+    patients = Links([*(node for node in collected.nodes if node.facts.kind == "Patient"), *collected.strangers])
+    for node in collected.nodes:
+        try:
             node.cases = node.cases or _subject_cases(node, patients, intake)
-        current = list(
-            newest_versions([each for each in collected.nodes if each.cases], collected.deletions, collected.histories)
-        )
-        joiner = _Joiner(current, intake)
-        for node in current:
-            tally.counts["records"] += node.facts.kind != "Patient"
-            tally.counts["invalid_resources"] += not node.facts.valid
+        except Refusal as refusal:
+            raise placed(refusal, node) from None
+    ours = [node for node in collected.nodes if node.cases]
+    current = list(newest_versions(ours, collected.deletions, collected.histories))
+    joiner = _Joiner(current, intake)
+    for node in current:
+        tally.counts["records"] += node.facts.kind != "Patient"  # The gate has counted those.
+        tally.counts["invalid_resources"] += not node.facts.valid
+        try:
             for statement in joiner.statements(node):
                 tally.add(statement, node.place, node.updated, node.reported)
-    except Refusal as refusal:
-        raise (refusal.inside(node.place[1]).inside(file_names[node.place[0]]) if node else refusal) from None
+        except Refusal as refusal:
+            raise placed(refusal, node) from None
 
 
 def _subject_cases(node: Node, patients: Links, intake: Intake) -> tuple[str, ...]:
@@ -44,16 +63,15 @@ def _subject_cases(node: Node, patients: Links, intake: Intake) -> tuple[str, ..
     if len(owners) > 1:
         cause = "two different patients in these exports have the id that this subject names"
         raise Refusal("ambiguous_reference", "subject", cause, "Give each server's exports a boundary of its own.")
-    if owners:
-        return owners.pop()
-    return intake.gate.admit([], [], without_version(node.subject).rpartition("/")[2]).cases
+    return owners.pop() if owners else intake.gate.admit([], [], id_in(node.subject)).cases
 
 
 class _Joiner:
     def __init__(self, nodes: list[Node], intake: Intake) -> None:
         self._intake = intake
+        self._questions = questions(intake.settings.fields).keys()
         self._links = Links(nodes)
-        self._made: dict[tuple[object, ...], list[Statement]] = {}
+        self._made: dict[tuple[_Joined, object], list[Statement]] = {}
         self._report_of: dict[Node, Node] = {}
         self._merged: dict[Node, set[str]] = {}
         for node in nodes:
@@ -64,103 +82,101 @@ class _Joiner:
                     self._merged.setdefault(node, set()).update(other.cases)
                     self._merged.setdefault(other, set()).update(node.cases)
 
-    def _linked(self, node: Node, name: str) -> list[Node]:
-        return [target for link, url in node.links if link == name for target in self._links.targets(node, url)]
-
     def statements(self, node: Node) -> list[Statement]:
-        kind = node.facts.kind
-        if kind == "Specimen" or self._is_about_another(node):
+        if node.facts.kind == "Specimen" or self._is_about_another(node):
             return []
-        merged = tuple(sorted({*node.cases, *self._merged.get(node, ())})) if kind == "Patient" else ()
-        order = None if kind == "Patient" else self._order(node)
-        specimens = tuple(each for specimen in self._linked(node, "specimen") for each in specimen.ids)
-        # A report shows that a result is lacking only if it lists none; one that it lists may just not be exported.
-        lists_results = kind == "DiagnosticReport" and any(link == "result" for link, _ in node.links)
-        tokens = [self._followed(token, node) if token.support else token for token in node.facts.tokens]
-        supports = tuple((token.support, token.unreadable) for token in tokens if token.concept == SPCU)
-        key = (
-            node.cases,
-            kind,
-            merged,
-            order,
-            specimens,
-            lists_results,
-            supports,
-            self._identity(node, supports),
-        )
-        if key not in self._made:
-            tokens = [replace(t, specimens=specimens) if t.concept == LAB and specimens else t for t in tokens]
-            self._made[key] = [
-                self._intake.accept(statement)
-                for case_id in node.cases
-                for statement in _stated(case_id, node, tuple(tokens), order, merged, lists_results)
-            ]
-        return self._made[key]
+        joined, tokens = self._join(node), node.facts.tokens
+        # Resends share their tokens, except those that name a supporting observation afresh each time.
+        content: object = id(tokens)
+        if any(token.support for token in tokens):
+            content = tokens = tuple(self._followed(token, node) for token in tokens)
+        made = self._made.get((joined, content))
+        if made is None:
+            is_answer = not self._questions.isdisjoint(node.facts.codes)
+            stated = (each for case_id in node.cases for each in _stated(case_id, joined, tokens, is_answer))
+            made = self._made[joined, content] = list(map(self._intake.accept, stated))
+        return made
 
-    @staticmethod
-    def _identity(node: Node, supports: tuple[object, ...]) -> object:
-        """Resends share their tokens, except those that name a supporting observation afresh each time."""
-        tokens = node.facts.tokens
-        return tuple(replace(token, support=None) for token in tokens) if supports else id(tokens)
+    def _linked(self, node: Node, element: str) -> list[Node]:
+        return [target for name, url in node.links if name == element for target in self._links.targets(node, url)]
 
     def _is_about_another(self, node: Node) -> bool:
         """A retired duplicate of the same patient, or an answer whose focus is someone else."""
         if node.facts.kind == "Patient":
-            return any(other.cases == node.cases for other in self._linked(node, "replaced-by"))
-        focus = [url for link, url in node.links if link == "focus"]
+            return any(other is not node and other.cases == node.cases for other in self._linked(node, "replaced-by"))
+        focus = node.references("focus")
         return bool(focus) and node.subject not in focus
 
+    def _join(self, node: Node) -> _Joined:
+        kind = node.facts.kind
+        if kind == "Patient":
+            return _Joined(node.cases, kind, tuple(sorted({*node.cases, *self._merged.get(node, ())})))
+        specimens = tuple(each for specimen in self._linked(node, "specimen") for each in specimen.ids)
+        lists_results = kind == "DiagnosticReport" and bool(node.references("result"))
+        return _Joined(node.cases, kind, (), self._order(node), specimens, lists_results)
+
+    def _requests(self, node: Node) -> list[Node]:
+        """The resource's own orders, else its report's, else its specimen's."""
+        if node.facts.kind == "ServiceRequest":
+            return [node]
+        found = self._linked(node, "basedOn")
+        if not found and node in self._report_of:
+            found = self._linked(self._report_of[node], "basedOn")
+        if not found:
+            found = [each for specimen in self._linked(node, "specimen") for each in self._linked(specimen, "request")]
+        return [each for each in found if each.facts.kind == "ServiceRequest"]
+
     def _order(self, node: Node) -> OrderKey:
-        report = self._report_of.get(node)
-        requests = [node] if node.facts.kind == "ServiceRequest" else self._linked(node, "basedOn")
-        requests = requests or (self._linked(report, "basedOn") if report else [])
-        requests = requests or [
-            r for specimen in self._linked(node, "specimen") for r in self._linked(specimen, "request")
-        ]
-        requests = [request for request in requests if request.facts.kind == "ServiceRequest"]
-        # A specimen or a report may serve several orders. Then only the result's own code can tell which.
+        requests = self._requests(node)
         if len({(request.ids, request.facts.codes) for request in requests}) == 1:
             request = requests[0]
-            return OrderKey(request.ids, request.facts.codes, None if request.cases == node.cases else request.cases[0])
-        unexported = (without_version(url).rpartition("/")[2] for link, url in node.links if link == "basedOn")
-        ids = self._intake.gate.kept_ids([*node.ids, *(() if requests else unexported)])
-        return OrderKey(ids, (report or node).facts.codes if report or node.facts.kind != "Observation" else ())
+            owner = None if request.cases == node.cases else request.cases[0]
+            return OrderKey(request.ids, request.facts.codes, owner)
+        # The order is not exported, or a specimen or report serves several. Then only ids and codes can tell.
+        unexported = () if requests else map(id_in, node.references("basedOn"))
+        ids = self._intake.gate.kept_ids([*node.ids, *unexported])
+        report = node if node.facts.kind == "DiagnosticReport" else self._report_of.get(node)
+        return OrderKey(ids, report.facts.codes if report else ())
 
     def _followed(self, token: Token, node: Node) -> Token:
+        """The token, with the code of each supporting observation in place of the reference to it."""
         codes: list[str] = []
         unreadable = token.unreadable or ()
         for each in token.support or ():
             if not each.startswith(REFERENCE):
                 codes.append(each)
-            elif targets := self._links.targets(node, each[1:]):
+            elif targets := self._links.targets(node, each.removeprefix(REFERENCE)):
                 codes += [code for target in targets if target.cases == node.cases for code in target.facts.codes]
             elif "supporting_observation_ids" not in unreadable:
                 unreadable += ("supporting_observation_ids",)
         return replace(token, support=tuple(dict.fromkeys(codes)) or None, unreadable=unreadable or None)
 
 
-def _stated(
-    case_id: str,
-    node: Node,
-    tokens: tuple[Token, ...],
-    order: OrderKey | None,
-    merged: tuple[str, ...],
-    lists_results: bool,
-) -> list[Statement]:
-    kind = node.facts.kind
+def _stated(case_id: str, joined: _Joined, tokens: tuple[Token, ...], is_answer: bool) -> list[Statement]:
+    kind, order = joined.kind, joined.order
     if order is None:
-        others = tuple(other for other in merged if other != case_id)
+        others = tuple(other for other in joined.merged if other != case_id)
         return [Statement(case_id, "fhir", kind, ALL_OF_A_PATIENT, tokens, merged_with=others)]
     # An answer to a question is about the patient, unless it is an SPCU that names its order.
-    is_answer = not QUESTIONS.keys().isdisjoint(node.facts.codes)
-    names_order = bool(order.ids or order.tests)
-    own = tuple(t for t in tokens if t.concept == LAB or (t.concept == SPCU and (names_order or not is_answer)))
-    answers = tuple(token for token in tokens if token not in own)
-    has_result = any(token.concept == LAB for token in own) or (kind == "DiagnosticReport" and not lists_results)
-    carries = (ALL_OF_AN_SPCU,) if kind == "ServiceRequest" else (ALL_OF_A_RESULT,) if has_result else ()
-    statements = [Statement(case_id, "fhir", kind, (), answers)] if answers else []
-    return (
-        [*statements, Statement(case_id, "fhir", kind, carries, own, order)]
-        if own or kind != "Observation"
-        else statements
-    )
+    spcu_is_the_orders = bool(order.ids or order.tests) or not is_answer
+    of_order: list[Token] = []
+    of_patient: list[Token] = []
+    for token in tokens:
+        if token.concept == LAB:
+            of_order.append(replace(token, specimens=joined.specimens or None))
+        elif token.concept == SPCU and spcu_is_the_orders:
+            of_order.append(token)
+        else:
+            of_patient.append(token)
+    statements = [Statement(case_id, "fhir", kind, (), tuple(of_patient))] if of_patient else []
+    if of_order or kind != "Observation":
+        statements.append(Statement(case_id, "fhir", kind, _carries(joined, of_order), tuple(of_order), order))
+    return statements
+
+
+def _carries(joined: _Joined, tokens: list[Token]) -> tuple[str, ...]:
+    if joined.kind == "ServiceRequest":
+        return (ALL_OF_AN_SPCU,)
+    # A report shows that a result is lacking only if it lists none; one that it lists may just not be exported.
+    is_empty_report = joined.kind == "DiagnosticReport" and not joined.lists_results
+    return (ALL_OF_A_RESULT,) if is_empty_report or any(token.concept == LAB for token in tokens) else ()

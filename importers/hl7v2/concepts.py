@@ -10,10 +10,12 @@ from contextsafe.contracts.values import ADMINISTRATIVE, IDENTITY, NAME, PRONOUN
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.hl7v2.groups import OrderGroup, PatientGroup, Segment
 from contextsafe.importers.hl7v2.places import Place, places_in
+from contextsafe.importers.hl7v2.syntax import Syntax
 from contextsafe.importers.ranges import read_ranges
 from contextsafe.importers.times import period_facets
 from contextsafe.importers.tokens import (
     CLEARED,
+    NOT_A_NUMBER,
     Coded,
     coded_tokens,
     local_tokens,
@@ -42,6 +44,7 @@ _NAME_USES = {
     **dict.fromkeys(("L", "R"), "legal"),
     **dict.fromkeys(("NOUSE", "BAD", "B", "M"), "old"),
 }
+_NOT_NUMBERS = ("CE", "CWE", "CNE", "DT", "DTM", "TS", "TM", "CX", "XTN", "TN")
 _COMPANIONS = {code: facet for facet, code in COMPANION_CODES.items()}
 _DATE_RANGE = re.compile(r"(?:[0-9]{8}[0-9.+-]*)?(?:\W[0-9]{8}[0-9.+-]*)?")
 
@@ -101,7 +104,8 @@ class ConceptReader:
                 facets["state"] = "deleted"
             order = obx.order if concept == SPCU else None
             if concept == NAME:
-                yield from ((t, None) for t in name_tokens(self._gate, obx.text(5), "usual", "OBX-5", obx.pointer(5)))
+                given = "" if "state" in facets else _given(obx.syntax, obx[5])
+                yield from ((t, None) for t in name_tokens(self._gate, given, "usual", "OBX-5", obx.pointer(5)))
             else:
                 yield from ((token, order) for token in _values(concept, obx, 5, **facets))
         elif obx.order and _is_result(obx, code):
@@ -109,11 +113,10 @@ class ConceptReader:
 
     def _result(self, obx: Segment, analyte: Coded, order: OrderGroup) -> Token:
         syntax = obx.syntax
-        value = obx.text(5)
-        if obx.text(2) == "SN":
-            value = "".join(obx.text(5, component) for component in (1, 2, 3, 4))
-        elif value and (len(obx.repeats(5)) > 1 or obx.text(2) in ("CE", "CWE", "CNE", "DT", "DTM", "TS", "TM")):
-            value = "not a number"
+        # The spaces keep the two numbers of an SN from running together into a third.
+        value = " ".join(obx.text(5, component) for component in (1, 2, 3, 4)).strip()
+        if obx[5].strip(f'" {syntax.component}') and (any(obx.repeats(5)[1:]) or obx.text(2) in _NOT_NUMBERS):
+            value = NOT_A_NUMBER
         unit = obx.coded(6).label or ""
         written_range = "" if obx[7] == CLEARED else syntax.unescape(obx[7].replace(syntax.repeat, ";"))
         obr = order.heads.get("OBR")
@@ -140,15 +143,21 @@ class ConceptReader:
             if place.component:
                 coded = Coded(text=syntax.text(repeat, place.component, place.subcomponent))
             elif name == NAME:
-                coded = Coded(text=syntax.text(repeat, 2 if syntax.component in repeat else 1))
+                coded = Coded(text=_given(syntax, repeat))
             else:
                 coded = syntax.coded(repeat)
             for token in local_tokens(self._gate, name, coded, place.written, segment.pointer(place.field), sibling):
                 yield token, segment.order if token.concept == SPCU else None
 
 
+def _given(syntax: Syntax, name: str) -> str:
+    """A site's field holds either a whole XPN or the given name alone."""
+    return syntax.text(name, 2 if syntax.component in name.rstrip(syntax.component) else 1)
+
+
 def _is_result(obx: Segment, code: Coded) -> bool:
-    is_other_kind = obx.of_specimen or obx.text(29) in ("QST", "SCI")
+    kind = obx.text(29)
+    is_other_kind = kind in ("QST", "SCI") or (obx.of_specimen and kind != "RSLT")
     return not is_other_kind and code.label not in (None, SEXUAL_ORIENTATION_QUESTION, *_COMPANIONS)
 
 

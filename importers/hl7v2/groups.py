@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from contextsafe.contracts.errors import Refusal
 from contextsafe.importers.hl7v2.syntax import Syntax
 from contextsafe.importers.tokens import Coded
 
@@ -56,34 +57,52 @@ class PatientGroup:
 
 
 def patient_groups(
-    segments: Iterable[tuple[str, dict[int, str]]], syntax: Syntax, *, specimens_first: bool
+    segments: Iterable[tuple[str, dict[int, str]]], syntax: Syntax, *, orc_may_follow: bool
 ) -> list[PatientGroup]:
-    """`specimens_first` is the layout of OUL: a specimen, then its orders, each with ORC after OBR."""
+    """`orc_may_follow` is for the message types that put an order's ORC after its OBR."""
     patients: list[PatientGroup] = []
     occurrences: Counter[str] = Counter()
-    order, specimen = None, None
-    of_other_person = of_specimen = False
+    of_other_person = False
     for name, fields in segments:
+        if name == "MSH":
+            # What follows belongs to another message, and perhaps to another patient.
+            cause = "the next message's MSH does not declare its delimiters"
+            raise Refusal("malformed_message", "", cause, "Export it again, unedited.")
         occurrences[name] += 1
         segment = Segment(name, occurrences[name], fields, syntax)
         if name == "PID":
             patients.append(PatientGroup(segment))
-            order, specimen = None, None
-        if name in BACK_TO_THE_PATIENT:
-            of_other_person = of_specimen = False
-        of_other_person |= name in OTHER_PEOPLE
-        if not patients or (of_other_person and name in ("GSP", "GSR")):
-            continue
-        if name in ("ORC", "OBR"):
-            completes = order is not None and name not in order.heads and (name == "OBR") != specimens_first
-            if order is None or not completes:
-                order = OrderGroup(specimens=[specimen] if specimen and specimens_first else [])
-                patients[-1].orders.append(order)
-            order.heads[name] = segment
-        elif name == "SPM":
-            specimen, of_specimen = segment, True
-            if order and not specimens_first:
-                order.specimens.append(segment)
-        segment.order, segment.of_specimen = order, of_specimen
-        patients[-1].segments.append(segment)
+        if name in (*OTHER_PEOPLE, *BACK_TO_THE_PATIENT):
+            of_other_person = name in OTHER_PEOPLE
+        if patients and not (of_other_person and name in ("GSP", "GSR")):
+            patients[-1].segments.append(segment)
+    for patient in patients:
+        _group_orders(patient, orc_may_follow)
     return patients
+
+
+def _group_orders(patient: PatientGroup, orc_may_follow: bool) -> None:
+    """Structures differ on what comes first, so the message's own sequence decides."""
+    sequence = [segment.name for segment in patient.segments if segment.name in ("ORC", "OBR", "SPM")]
+    specimens_first = sequence[:1] == ["SPM"]
+    first_head = next((name for name in sequence if name != "SPM"), None)
+    second_head = "ORC" if orc_may_follow and first_head == "OBR" else "OBR"
+    order, specimen = None, None
+    has_observations = of_specimen = False
+    for segment in patient.segments:
+        name = segment.name
+        if name in ("ORC", "OBR"):
+            if order is None or name != second_head or name in order.heads:
+                order = OrderGroup(specimens=[specimen] if specimen else [])
+                patient.orders.append(order)
+            order.heads[name] = segment
+            has_observations = of_specimen = False
+        elif name == "SPM" and specimens_first:
+            order, specimen = None, segment
+        elif name == "SPM" and order:
+            order.specimens.append(segment)
+            # An SPM that comes before all of its order's OBX is followed by the results.
+            of_specimen = has_observations
+        elif name == "OBX":
+            has_observations = True
+        segment.order, segment.of_specimen = order, of_specimen

@@ -1,6 +1,7 @@
 """Mirth Connect and Open Integration Engine message exports."""
 
 import io
+import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
@@ -13,6 +14,7 @@ from contextsafe.importers.streams import Part, Stream
 from contextsafe.importers.xml_stream import finished_elements
 
 _SOURCE = "0"
+_SEGMENT_TAG = re.compile(r"(?:\{.*\})?[A-Z][A-Z0-9]{2}")
 _ESCAPES = str.maketrans({"|": "\\F\\", "^": "\\S\\", "&": "\\T\\", "~": "\\R\\", "\r": " ", "\n": " "})
 
 
@@ -46,7 +48,7 @@ def contents(part: Part, choice: MirthStage) -> Iterator[tuple[int, int, str, st
                 mend = "Export again without the Encrypt option, from a channel that stores content unencrypted."
                 raise Refusal("encrypted_source", f"message {number}", "the message content is encrypted", mend)
             found = True
-            yield number, index, f" via {_id(connector)[:9]}", _er7(stage.findtext("content", ""))
+            yield number, index, f" via {_id(connector)[:9]}", as_er7(stage.findtext("content", ""))
     if number and not found:
         cause = "no message has content for the chosen connector and stage"
         raise Refusal("no_content", "", cause, "Check the `mirth` setting, and export with the content included.")
@@ -59,6 +61,9 @@ def _id(connector: Element) -> str:
 def _chosen(connectors: list[tuple[int, Element]], choice: MirthStage) -> list[tuple[int, Element]]:
     if choice.connector is not None:
         return [(i, c) for i, c in connectors if str(choice.connector) in (_id(c), c.findtext("connectorName"))]
+    sources = [(index, connector) for index, connector in connectors if _id(connector) == _SOURCE]
+    if choice.stage == "raw" and sources:
+        return sources  # A destination's raw content has been through the source's transformer already.
     # What came in says nothing of what the engine did to it, so the source counts only when it stands alone.
     return [(index, connector) for index, connector in connectors if _id(connector) != _SOURCE] or connectors
 
@@ -77,18 +82,23 @@ def _stream(content: str) -> Stream:
     return Stream(io.BytesIO(content.encode()).read)
 
 
-def _er7(content: str) -> str:
-    """The transformed stage holds the engine's XML form of the message."""
+def as_er7(content: str) -> str:
+    """The transformed stage holds the message in an XML form, and the sent stage wraps it in a connector's settings."""
     if not content.lstrip().startswith("<"):
         return content
-    (root, _), *_ = finished_elements(_stream(content), {})
-    return "".join(_segment(segment) + "\r" for segment in root)
+    elements = [each for root, _ in finished_elements(_stream(content), {}) for each in root.iter()]
+    segments = [each for each in elements if _SEGMENT_TAG.fullmatch(each.tag)]
+    if segments:
+        return "".join(_segment(segment) + "\r" for segment in segments)
+    return next((each.text for each in elements if each.text and each.text.startswith("MSH")), "")
 
 
 def _segment(segment: Element) -> str:
     name = segment.tag.rpartition("}")[2]
     fields = _joined(segment, "|^&")
-    return "MSH|^~\\&|" + "|".join(fields.split("|")[2:]) if name == "MSH" else f"{name}|{fields}"
+    if name == "MSH":  # Its first two fields are the delimiters, and we have joined with the usual ones.
+        return "MSH|^~\\&|" + "|".join(fields.split("|")[2:])
+    return f"{name}|{fields}"
 
 
 def _joined(element: Element, delimiters: str) -> str:

@@ -55,7 +55,7 @@ class MessageReader:
     def __init__(self, intake: Intake) -> None:
         self._intake, self._gate = intake, intake.gate
         self._concepts = ConceptReader(intake.gate, intake.settings.fields)
-        numbers = {name: {1} for name in (*OTHER_PEOPLE, *BACK_TO_THE_PATIENT)}
+        numbers = {name: {1} for name in ("MSH", *OTHER_PEOPLE, *BACK_TO_THE_PATIENT)}
         numbers |= {name: set(fields) for name, fields in FIELDS_READ.items()}
         for place in self._concepts.places.values():
             numbers.setdefault(place.segment, set()).add(place.field)
@@ -141,7 +141,7 @@ class MessageReader:
         essence = []
         report_times = [""]
         known, separator, keepers = self._gate.known_ids, syntax.field, self._keep
-        for line in lines:
+        for line in lines[1:]:
             name = line[:3]
             keep = keepers.get(name)
             if keep is None:
@@ -149,6 +149,8 @@ class MessageReader:
             fields = line.split(separator) + _PADDING
             if name == "OBX":
                 report_times[-1] = max(report_times[-1], fields[14], fields[19])
+                if fields[2] == "ED":
+                    fields[5] = "ED"  # An attachment is never read, and must not fill the cache.
             elif name in _ID_FIELDS:
                 if name == "OBR":
                     report_times.append(max(fields[7], fields[22]))
@@ -162,7 +164,7 @@ class MessageReader:
     def _interpret(self, syntax: Syntax, kind: str, essence: Essence) -> tuple[_Patient, ...]:
         segments = ((name, dict(zip(self._numbers[name], fields, strict=True))) for name, *fields in essence)
         patients = []
-        for group in patient_groups(segments, syntax, specimens_first=kind.startswith("OUL")):
+        for group in patient_groups(segments, syntax, orc_may_follow=kind.startswith(("OUL", "OPU"))):
             admission = self._admit(group)
             statements = [
                 each for case_id in admission.cases for each in self._statements(group, kind, case_id, admission)
@@ -172,12 +174,16 @@ class MessageReader:
 
     def _admit(self, group: PatientGroup) -> Admission:
         pid = group.pid
-        places = [(pid, 3), (pid, 2), (pid, 4), *((mrg, n) for mrg in group.named("MRG") for n in (1, 4))]
+        identifiers = [each for number in (3, 2, 4) for each in _identifiers(pid, number)]
         if local := self._concepts.places.get("patient_id"):
-            places += [(segment, local.field) for segment in group.named(local.segment)]
+            for segment in group.named(local.segment):
+                identifiers += _identifiers(segment, local.field, local.component or 1)
         names = [Name(pid.syntax.text(name, 1), pid.syntax.text(name, 2)) for name in pid.repeats(5)]
+        # PID describes the survivor of a merge, who may be a stranger even if the old identifier is a case's.
+        if group.named("MRG") and (any(map(self._gate.knows, identifiers)) or self._gate.has_a_test_name(names)):
+            identifiers += [each for mrg in group.named("MRG") for n in (1, 4) for each in _identifiers(mrg, n)]
         try:
-            return self._gate.admit([each for segment, n in places for each in _identifiers(segment, n)], names)
+            return self._gate.admit(identifiers, names)
         except Refusal as refusal:
             raise refusal.inside("PID-3") from None
 
@@ -218,7 +224,7 @@ def _time(written: str) -> datetime | None:
     return comparable(moment(written))
 
 
-def _identifiers(segment: Segment, number: int) -> Iterator[Identifier]:
+def _identifiers(segment: Segment, number: int, component: int = 1) -> Iterator[Identifier]:
     for repeat in segment.repeats(number):
         authorities = tuple(filter(None, (segment.syntax.text(repeat, 4, part) for part in (1, 2))))
-        yield Identifier(segment.syntax.text(repeat), authorities)
+        yield Identifier(segment.syntax.text(repeat, component), authorities)

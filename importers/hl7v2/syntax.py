@@ -19,6 +19,8 @@ _CHARSETS = {
 }
 # A last segment with no line end and fewer fields than this was cut off.
 _FEWEST_FIELDS = {"MSH": 11, "PID": 5, "GSP": 5, "GSR": 4, "GSC": 6, "OBR": 4, "OBX": 11, "SPM": 4}
+_CODED_FIELD = {"GSP": 5, "GSR": 4, "GSC": 4}
+_LOG_TIME = re.compile(r"[^|]{0,30}[0-9]{2}:[0-9]{2}:[0-9]{2}")
 _MOST_HEADER_FIELDS = 20
 _NO_SUCH_DELIMITER = "\uffff"
 
@@ -121,29 +123,39 @@ def _first_line(raw: bytes) -> bytes:
 
 
 def _check_last_line(lines: list[str], syntax: Syntax) -> None:
-    last = lines[-1]
-    partial_name = len(last) < 3 and re.fullmatch(r"[A-Z][A-Z0-9]?", last)
-    if partial_name or (syntax.segment_line.match(last) and last.count(syntax.field) < _FEWEST_FIELDS.get(last[:3], 0)):
-        raise cut_short("its last segment stops before the required fields")
-    # These segments end with a code that is judged, so half of one would read as a wrong value.
-    if last[:3] in ("GSP", "GSR", "GSC") and syntax.component not in last.rpartition(syntax.field)[2]:
-        coded_field = 5 if last[:3] == "GSP" else 4
-        if last.count(syntax.field) == coded_field:
-            raise cut_short("its last segment stops inside a code (if it is whole, end it with a line end)")
+    """The file's last line has no line end, so only its shape can show whether it is whole."""
+    *earlier, last = lines
+    name, fields = last[:3], last.count(syntax.field)
+    hint = "(if it is whole, end it with a line end)"
+    if re.fullmatch(r"[A-Z][A-Z0-9]?", last):
+        raise cut_short(f"it ends inside a segment's name {hint}")
+    if not syntax.segment_line.match(last):
+        return
+    # Some senders always leave required fields off, as their other segments show.
+    usual_fields = [line.count(syntax.field) for line in earlier if line.startswith(name)]
+    if fields < min([_FEWEST_FIELDS.get(name, 0), *usual_fields]):
+        raise cut_short(f"its last segment stops before the required fields {hint}")
+    # Half of a code that is judged would read as a wrong value.
+    if fields == _CODED_FIELD.get(name) and syntax.component not in last.rpartition(syntax.field)[2]:
+        raise cut_short(f"its last segment stops inside a code {hint}")
 
 
 def _without_log_text(lines: list[str], syntax: Syntax) -> list[str]:
     """Drop a log's own lines and prefixes, and mend a segment that has a line break inside a field."""
-    prefixed = re.compile(rf"(?<![^\s\]])[A-Z][A-Z0-9]{{2}}{re.escape(syntax.field)}")
-    lines = [line.lstrip(" \t\ufeff") for line in lines]
-    if not any(map(syntax.segment_line.match, lines[1:])):
+    lines = [line.lstrip(" \t\ufeff\x0b") for line in lines]
+    # Among bare segments, a log line that quotes one is only talking about it.
+    if not any(syntax.segment_line.match(line) and syntax.field in line for line in lines[1:]):
+        prefixed = re.compile(rf"(?<![^\s\]])[A-Z][A-Z0-9]{{2}}{re.escape(syntax.field)}")
         lines = [line[match.start() :] if (match := prefixed.search(line)) else line for line in lines]
     last_segment = max(index for index, line in enumerate(lines) if not index or syntax.segment_line.match(line))
-    segments = lines[:1]
+    segments = [[lines[0]]]
+    fields = lines[0].count(syntax.field)
     for index, line in enumerate(lines[1:], 1):
-        unfinished = segments[-1].count(syntax.field) < _FEWEST_FIELDS.get(segments[-1][:3], 0)
+        unfinished = fields < _FEWEST_FIELDS.get(segments[-1][0][:3], 0)
         if syntax.segment_line.match(line):
-            segments.append(line)
-        elif syntax.field in line and (unfinished or index < last_segment):
-            segments[-1] += line
-    return segments
+            segments.append([line])
+            fields = line.count(syntax.field)
+        elif syntax.field in line and (unfinished or index < last_segment) and not _LOG_TIME.match(line):
+            segments[-1].append(line)
+            fields += line.count(syntax.field)
+    return ["".join(pieces) for pieces in segments]

@@ -6,7 +6,7 @@ from contextsafe.contracts.spreadsheet import delimited_rows, find_delimiter
 from contextsafe.contracts.text import to_text
 from contextsafe.importers.intake import Intake, Tally
 from contextsafe.importers.streams import Part, cut_short, unknown_format
-from contextsafe.importers.tables.rows import Tables
+from contextsafe.importers.tables.rows import Tables, is_footer
 
 
 def delimiter_of(head: bytes, intake: Intake) -> str | None:
@@ -34,8 +34,8 @@ def _whole_rows(part: Part, delimiter: str) -> Iterator[list[str]]:
 
     above: list[str] = []
     for row in delimited_rows(blocks(), delimiter):
-        if not ends_its_line and len(row) < len(above) and (len(row) > 1 or " " not in row[0]):
-            raise cut_short("its last row has too few cells")
+        if not ends_its_line and len(row) < len(above) and not is_footer(row):
+            raise cut_short("its last row has too few cells (if it is whole, end it with a line end)")
         above = row
         yield row
 

@@ -54,7 +54,7 @@ def read_lis_json(part: Part, intake: Intake, tally: Tally) -> None:
     header = list(dict.fromkeys(key for row in rows for key in row))
     cells = ([_cell(row.get(key)) for key in header] for row in rows)
     if rows:
-        intake.reader(Tables).read_under(header, cells, part, tally)
+        intake.reader(Tables).read_under(list(map(_cell, header)), cells, part, tally)
 
 
 def _cell(value: object) -> str:

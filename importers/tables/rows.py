@@ -1,4 +1,4 @@
-"""Read a table's rows into statements, whatever file they came from."""
+"""Find a table's header and put its rows through the gate, whatever file they came from."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,31 +8,19 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import OrderKey, Statement, Token
+from contextsafe.contracts.readings import Statement
 from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS
-from contextsafe.contracts.text import to_day, with_decimal_points
-from contextsafe.contracts.values import IDENTITY, LAB, NAME, SEX, SPCU, Bounds
+from contextsafe.contracts.text import to_day
+from contextsafe.contracts.values import NAME
 from contextsafe.importers.gate import Admission, Identifier, Name
 from contextsafe.importers.intake import Intake, Tally
-from contextsafe.importers.ranges import read_ranges
 from contextsafe.importers.streams import Part, unknown_format
+from contextsafe.importers.tables.cells import CellReader
 from contextsafe.importers.tables.columns import Headings
 from contextsafe.importers.times import comparable, moment
-from contextsafe.importers.tokens import (
-    Coded,
-    given_name,
-    local_concept,
-    local_tokens,
-    name_tokens,
-    result_token,
-)
 
-_OTHER_NAMES = {"legal_name": "legal", "former_name": "old", "given_name": None}
-_ROUNDED_BY_A_SPREADSHEET = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
-_RESULT_COLUMNS = ("value", "unit", "range", "low", "high", "flag")
-_TYPED_TIME = re.compile(r"(\S+) +([0-9]{1,2})((?::[0-9]{2}){1,2}) ?(?:([AP])M)?", re.IGNORECASE)
-
-Cells = dict[str, str]
+_TOTAL = re.compile(r"(?:grand )?totals?(?: \w+)?:?", re.IGNORECASE)
+_TYPED_TIME = re.compile(r"(.+?),? +([0-9]{1,2})((?::[0-9]{2}){1,2}) ?(?:([AP])M)?", re.IGNORECASE)
 
 
 class Tables:
@@ -70,17 +58,20 @@ class Tables:
 
 
 class Table:
+    """Decides which rows are records, and whose. `CellReader` says what a test patient's cells mean."""
+
     def __init__(self, intake: Intake, headings: Headings, header: list[str], decimal_comma: bool) -> None:
         self._intake, self._gate = intake, intake.gate
-        self._header, self._decimal_comma = header, decimal_comma
+        self._header = header
         found = headings.columns(header)
         self._id_columns = found.pop("patient_id")
         self._time_column = found.pop("time", [None])[0]
         self._columns = {name: indexes[0] for name, indexes in found.items()}
+        self._number_columns = [self._columns[name] for name in ("order", "specimen") if name in self._columns]
+        self._cells = CellReader(intake.gate, header, self._columns, decimal_comma)
         kept = [*self._id_columns, *self._columns.values()]
-        self._kept = itemgetter(*kept, kept[0])  # With one index, it would not give a tuple.
+        self._essence = itemgetter(*kept, kept[0])  # With one index, it would not give a tuple.
         self._interpreted = lru_cache(maxsize=8192)(self._interpret)
-        self._has_results = "value" in found and bool(found.keys() & {"analyte", "test"})
 
     def read(self, rows: Iterator[tuple[int, list[str]]], part: Part, tally: Tally, prefix: str) -> None:
         width, passes_over = len(self._header), self._gate.passes_over
@@ -91,11 +82,12 @@ class Table:
             # A cell out of place would shift the identifier, so only a regular row is passed over unseen.
             if (
                 len(row) == width
-                and row[first_id]
-                and passes_over(row[first_id].strip(), row[family])
+                and (identifier := row[first_id].strip())
+                and passes_over(identifier, row[family])
                 and (not more_ids or all(passes_over(row[index].strip(), "") for index in more_ids))
             ):
-                passed_over, ours = passed_over + (row != self._header), False
+                passed_over += row != self._header
+                ours = False
                 continue
             try:
                 ours = self._read_row(row, part.place(f"{prefix}row[{number}]"), tally, ours)
@@ -104,26 +96,23 @@ class Table:
         tally.count_others(passed_over)
 
     def _read_row(self, row: list[str], place: tuple[str, str], tally: Tally, follows_ours: bool) -> bool:
-        filled = [cell for cell in row if cell.strip(" -\t\x1a\u00a0")]
+        """Whether the latest record is a test patient's, once this row is read."""
+        filled = _filled(row)
         if not filled or row == self._header:
             return follows_ours
-        if len(filled) == 1 and len(self._header) > 1 and filled[0].strip() not in self._gate.identifiers:
-            tally.counts["without_patient"] += 1  # A footer, such as "14 rows".
+        if (len(filled) == 1 or is_footer(filled)) and self._gate.identifiers.isdisjoint(filled):
+            tally.counts["without_patient"] += 1
             return follows_ours
-        width = len(self._header)
-        overflows = any(cell.strip() for cell in row[width:])
-        row = [cell.strip() for cell in row] + [""] * (width - len(row))
-        if overflows and not (self._gate.skip_others and self._gate.identifiers.isdisjoint(row)):
-            mend = "Put a cell that holds the delimiter in double quotes."
-            raise Refusal("malformed_table", "", "the row has more cells than the header", mend)
+        row = self._regular(row)
         if not any(row[index] for index in self._id_columns):
+            # Reports often give the identifier only on a patient's first row, and guessing could admit a stranger.
             if follows_ours or not self._gate.skip_others:
                 raise Refusal("missing_patient_id", "", "the row has no patient identifier", "Give every row one.")
             tally.counts["without_patient"] += 1
             return False
-        for index in (self._columns[name] for name in ("order", "specimen") if name in self._columns):
+        for index in self._number_columns:  # Without staging's own numbers, resends look alike.
             row[index] = "".join(self._gate.kept_ids([row[index]]))
-        admission, statements = self._interpreted(self._kept(row))
+        admission, statements = self._interpreted(self._essence(row))
         tally.count_record(admission)
         reported = _time(row[self._time_column]) if self._time_column is not None else None
         for statement in statements:
@@ -132,109 +121,52 @@ class Table:
             self._survey(case_id, row)
         return bool(admission.cases)
 
+    def _regular(self, row: list[str]) -> list[str]:
+        """The row trimmed, and at least as wide as the header."""
+        width = len(self._header)
+        row = [cell.strip() for cell in row] + [""] * (width - len(row))
+        if any(row[width:]) and not (self._gate.skip_others and self._gate.identifiers.isdisjoint(row)):
+            mend = "Put a cell that holds the delimiter in double quotes."
+            raise Refusal("malformed_table", "", "the row has more cells than the header", mend)
+        return row
+
     def _survey(self, case_id: str, row: list[str]) -> None:
         for index, (heading, cell) in enumerate(zip(self._header, row, strict=False)):
             if self._intake.survey and index not in self._columns.values() and index not in self._id_columns:
                 self._intake.survey(case_id, heading.strip(), cell)
 
-    def _interpret(self, kept: tuple[str, ...]) -> tuple[Admission, list[Statement]]:
-        ids, rest = kept[: len(self._id_columns)], kept[len(self._id_columns) :]
+    def _interpret(self, essence: tuple[str, ...]) -> tuple[Admission, list[Statement]]:
+        ids, rest = essence[: len(self._id_columns)], essence[len(self._id_columns) :]
         cells = {name: "" if cell == "NULL" else cell for name, cell in zip(self._columns, rest, strict=False)}
         whole = cells.get("full_name", "")
         given = cells.get("legal_name") or cells.get("given_name") or cells.get(NAME, "")
-        admission = self._gate.admit(
-            map(Identifier, ids), [Name(cells.get("family_name", ""), given), Name(whole, whole)]
-        )
-        statements = [each for case_id in admission.cases for each in self._statements(case_id, admission, cells)]
-        return admission, list(map(self._intake.accept, statements))
+        names = [Name(cells.get("family_name", ""), given), Name(whole, whole)]
+        admission = self._gate.admit(map(Identifier, ids), names)
+        return admission, list(map(self._intake.accept, self._cells.statements(admission.cases, cells)))
 
-    def _statements(self, case_id: str, admission: Admission, cells: Cells) -> Iterator[Statement]:
-        tokens = []
-        for name in cells:
-            try:
-                tokens += self._tokens(name, cells)
-            except Refusal as refusal:
-                raise refusal.inside(f"column {self._columns[name] + 1}") from None
-        has_order = any(cells.get(name) for name in ("order", "test", "analyte"))
-        of_order = (SPCU, LAB) if has_order else ()
-        carries = self._carries()
-        others = tuple(other for other in admission.cases if other != case_id)
-        own = tuple(each for each in carries if not each.startswith((SPCU, LAB)))
-        yield Statement(
-            case_id, "table", "row", own, tuple(t for t in tokens if t.concept not in of_order), None, others
-        )
-        if has_order:
-            key = OrderKey(self._gate.kept_ids([cells.get("order", "")]), tuple(filter(None, [cells.get("test")])))
-            rest = tuple(each for each in carries if each not in own)
-            yield Statement(case_id, "table", "row", rest, tuple(t for t in tokens if t.concept in of_order), key)
 
-    def _tokens(self, name: str, cells: Cells) -> list[Token]:
-        cell, column = cells[name], self._columns[name]
-        carrier, pointer = self._header[column].strip(), f"/column[{column + 1}]"
-        if name in _OTHER_NAMES or name == "full_name":
-            given = given_name(cell) if name == "full_name" or (name == "legal_name" and "," in cell) else cell
-            return name_tokens(self._gate, given, _OTHER_NAMES.get(name), carrier, pointer)
-        if name == "value":
-            return (
-                [self._result(cells, carrier, pointer)]
-                if self._has_results and (cells.get("analyte") or cells.get("test"))
-                else []
-            )
-        if name == IDENTITY and _ROUNDED_BY_A_SPREADSHEET.fullmatch(cell):
-            mend = "Export it again without saving it from a spreadsheet, or format the column as text first."
-            raise Refusal("rounded_code", "", "a spreadsheet has rounded this code", mend)
-        return local_tokens(self._gate, name, Coded(text=cell), carrier, pointer, cells.get)
+def _filled(row: list[str]) -> list[str]:
+    """The cells that say something. Dashes alone are a rule under the header."""
+    return [cell.strip() for cell in row if cell.strip(" -\t\x1a\u00a0")]
 
-    def _result(self, cells: Cells, carrier: str, pointer: str) -> Token:
-        def numbers(name: str) -> str:
-            return with_decimal_points(cells.get(name, ""), decimal_comma=self._decimal_comma)
 
-        unit, low, high = cells.get("unit", ""), numbers("low"), numbers("high")
-        ranges = read_ranges(numbers("range") or (f"{low} to {high}" if low and high else ""), unit)
-        if ranges == () and (low or high):
-            spelt = read_ranges(f">{low}" if low else f"<{high}")
-            ranges = (Bounds(low=spelt[0].low, high=spelt[0].high),) if spelt else read_ranges(low or high)
-        return result_token(
-            carrier,
-            pointer,
-            analytes=(cells.get("analyte") or cells["test"],),
-            value=numbers("value"),
-            unit=unit,
-            ranges=ranges,
-            flags=[cells.get("flag", "")],
-            status=cells.get("status", ""),
-            specimens=self._gate.kept_ids([cells.get("specimen", "")]),
-        )
-
-    def _carries(self) -> tuple[str, ...]:
-        """What the columns have room for. A recorded sex is listed by its context."""
-        carries = {f"{NAME}.use"} if NAME in self._columns else set()
-        for name in self._columns:
-            owner, _, part = name.rpartition(".")
-            if target := local_concept(name):
-                carries.add(name if target[0] == SEX else f"{name}.value")
-            elif owner:
-                carries.add(f"{owner}.{'period' if part in ('start', 'end') else part}")
-        if IDENTITY in self._columns:
-            carries.add(f"{IDENTITY}.code_system")
-        if f"{SPCU}.support" in carries:
-            carries.add(f"{SPCU}.supporting_observation_ids")
-        if self._has_results:
-            carries |= {
-                f"{LAB}.{'range' if n in ('low', 'high') else n}" for n in self._columns if n in _RESULT_COLUMNS
-            }
-        return tuple(sorted(carries))
+def is_footer(row: list[str]) -> bool:
+    """A row that closes a report: blank, a total, or one cell of words such as "14 rows"."""
+    filled = _filled(row)
+    return not filled or (len(filled) == 1 and " " in filled[0]) or bool(_TOTAL.fullmatch(filled[0]))
 
 
 @lru_cache(maxsize=1024)
 def _time(cell: str) -> datetime | None:
     """A time that is not read leaves the results unordered, and then every one of them counts."""
-    typed = _TYPED_TIME.fullmatch(cell)
+    typed = _TYPED_TIME.fullmatch(cell[:100])
     try:
         day = to_day(typed[1]) if typed else None
     except Refusal:
         return None
     if typed and day:
-        hour = int(typed[2]) % 12 + 12 * (typed[4] in "Pp") if typed[4] else int(typed[2])
-        cell = f"{day}T{hour:02}{typed[3]}"
+        hour, minutes, half = int(typed[2]), typed[3], (typed[4] or "").upper()
+        if half:
+            hour = hour % 12 + (12 if half == "P" else 0)
+        cell = f"{day}T{hour:02}{minutes}"
     return comparable(moment(cell))

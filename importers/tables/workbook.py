@@ -3,13 +3,14 @@
 import io
 import re
 import zipfile
+from collections.abc import Iterator
 from datetime import date
 
 from python_calamine import CalamineError, CalamineWorkbook
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.importers.intake import Intake, Tally
-from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, unknown_format
+from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, open_member, unknown_format
 from contextsafe.importers.tables.rows import Tables
 
 MAX_CELLS = 30_000_000
@@ -18,23 +19,28 @@ _ROW = re.compile(rb'<(?:\w+:)?row [^>]*?\br="([0-9]{1,9})"')
 
 
 def read_workbook(part: Part, intake: Intake, tally: Tally) -> None:
+    found = False
+    for number, rows in enumerate(sheets(part), 1):
+        try:
+            found |= intake.reader(Tables).read(rows, part, tally, f"sheet[{number}]/")
+        except Refusal as refusal:
+            raise refusal.inside(f"sheet {number}") from None
+    if not found:
+        raise unknown_format()
+
+
+def sheets(part: Part) -> Iterator[Iterator[list[str]]]:
+    """Each sheet's rows, as text."""
     content = part.stream.whole(MAX_ZIP_BYTES, _too_large())
     _check_extent(content)
-    tables = intake.reader(Tables)
-    found = False
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for index in range(len(workbook.sheet_names)):
-            cells = workbook.get_sheet_by_index(index).to_python(skip_empty_area=False)
-            rows = ([cell if isinstance(cell, str) else _written(cell) for cell in row] for row in cells)
-            try:
-                found |= tables.read(rows, part, tally, f"sheet[{index + 1}]/")
-            except Refusal as refusal:
-                raise refusal.inside(f"sheet {index + 1}") from None
+            sheet = workbook.get_sheet_by_index(index)
+            cells = sheet.to_python(skip_empty_area=False) if sheet.height else []
+            yield ([cell if isinstance(cell, str) else _written(cell) for cell in row] for row in cells)
     except CalamineError:
         raise Refusal("damaged_source", "", "the workbook cannot be opened", "Save it again as .xlsx.") from None
-    if not found:
-        raise unknown_format()
 
 
 def _written(cell: object) -> str:
@@ -46,9 +52,9 @@ def _written(cell: object) -> str:
 def _check_extent(content: bytes) -> None:
     """A sheet is loaded as a full grid, so one stray far cell could exhaust memory."""
     archive = zipfile.ZipFile(io.BytesIO(content))
-    for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
+    for member in (each for each in archive.infolist() if each.filename.startswith("xl/worksheets/")):
         rows, columns = 0, 26
-        with archive.open(name) as sheet:
+        with open_member(archive, member) as sheet:
             for block in Stream(sheet.read).blocks(lambda data: data.rfind(b">") + 1):
                 rows = max([rows, *map(int, _ROW.findall(block))])
                 for letters in set(_COLUMN.findall(block)):

@@ -1,0 +1,33 @@
+"""Tell a resource's versions apart."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from contextsafe.importers.fhir.links import Node
+
+# The time of the update, the version number, and the place in a history, which lists the newest first.
+_Recency = tuple[datetime, int, int]
+
+
+def newest_versions(nodes: list[Node], deletions: list[Node], histories: set[str]) -> Iterator[Node]:
+    """Leave out superseded and deleted resources. Copies that nothing tells apart all stay."""
+    newest: dict[tuple[str, tuple[str, ...]], tuple[_Recency, Node]] = {}
+    for node in nodes:
+        if recency := _recency(node, histories):
+            known = newest.get((node.key, node.cases))
+            if known is None or recency >= known[0]:
+                newest[node.key, node.cases] = recency, node
+    deleted_at = {(each.scope, each.key): each.position for each in reversed(deletions) if each.scope in histories}
+    for node in nodes:
+        best, latest = newest.get((node.key, node.cases)) or (None, node)
+        is_deleted = deleted_at.get((latest.scope, latest.key), latest.position) < latest.position
+        is_superseded = best is not None and _recency(node, histories) not in (None, best)
+        if not (is_deleted or is_superseded or node.is_void):
+            yield node
+
+
+def _recency(node: Node, histories: set[str]) -> _Recency | None:
+    in_history = node.scope in histories
+    if not node.key or node.container is not None or not (node.updated or node.version or in_history):
+        return None
+    return node.updated or datetime.min, node.version, -node.position if in_history else 0

@@ -1,0 +1,107 @@
+"""What the cells of a test patient's row say."""
+
+import re
+from collections.abc import Iterator
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.readings import OrderKey, Statement, Token
+from contextsafe.contracts.text import with_decimal_points
+from contextsafe.contracts.values import IDENTITY, LAB, NAME, SEX, SPCU
+from contextsafe.importers.gate import Gate
+from contextsafe.importers.ranges import range_between, read_ranges
+from contextsafe.importers.tokens import Coded, given_name, local_concept, local_tokens, name_tokens, result_token
+
+_NAME_USES = {"legal_name": "legal", "former_name": "old", "given_name": None, "full_name": None}
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
+_RESULT_FACETS = {"value": "value", "unit": "unit", "flag": "flag", "range": "range", "low": "range", "high": "range"}
+_OF_AN_ORDER = (SPCU, LAB)
+
+# A row's text, by the name that `fields` has for each column.
+Cells = dict[str, str]
+
+
+class CellReader:
+    def __init__(self, gate: Gate, header: list[str], columns: dict[str, int], decimal_comma: bool) -> None:
+        self._gate, self._header, self._columns = gate, header, columns
+        self._decimal_comma = decimal_comma
+        carries = sorted(_carries(columns))
+        self._patient_carries = tuple(each for each in carries if not each.startswith(_OF_AN_ORDER))
+        self._order_carries = tuple(each for each in carries if each.startswith(_OF_AN_ORDER))
+
+    def statements(self, cases: tuple[str, ...], cells: Cells) -> Iterator[Statement]:
+        """For each case, one about the patient, and one about the order if the row names any."""
+        has_order = any(cells.get(name) for name in ("order", "test", "analyte"))
+        for case_id in cases:
+            tokens = self._tokens(cells)
+            of_order = tuple(token for token in tokens if has_order and token.concept in _OF_AN_ORDER)
+            of_patient = tuple(token for token in tokens if token not in of_order)
+            others = tuple(other for other in cases if other != case_id)
+            yield Statement(case_id, "table", "row", self._patient_carries, of_patient, merged_with=others)
+            if has_order:
+                tests = (cells["test"],) if cells.get("test") else ()
+                key = OrderKey(self._gate.kept_ids([cells.get("order", "")]), tests)
+                yield Statement(case_id, "table", "row", self._order_carries, of_order, key)
+
+    def _tokens(self, cells: Cells) -> list[Token]:
+        tokens = []
+        for name, column in self._columns.items():
+            try:
+                tokens += self._cell_tokens(name, cells, self._header[column].strip(), f"/column[{column + 1}]")
+            except Refusal as refusal:
+                raise refusal.inside(f"column {column + 1}") from None
+        return tokens
+
+    def _cell_tokens(self, name: str, cells: Cells, heading: str, pointer: str) -> list[Token]:
+        cell = cells[name]
+        if name in _NAME_USES:
+            is_whole = name == "full_name" or (name == "legal_name" and "," in cell)
+            return name_tokens(self._gate, given_name(cell) if is_whole else cell, _NAME_USES[name], heading, pointer)
+        if name == "value":
+            analyte = cells.get("analyte") or cells.get("test")
+            return [self._result(analyte, cells, heading, pointer)] if analyte else []
+        if name == IDENTITY and _ROUNDED_BY_A_SPREADSHEET.fullmatch(cell):
+            mend = "Export it again without saving it from a spreadsheet, or format the column as text first."
+            raise Refusal("rounded_code", "", "a spreadsheet has rounded this code", mend)
+        return local_tokens(self._gate, name, Coded(text=cell), heading, pointer, cells.get)
+
+    def _result(self, analyte: str, cells: Cells, heading: str, pointer: str) -> Token:
+        value, written, low, high = (
+            with_decimal_points(cells.get(name, ""), decimal_comma=self._decimal_comma)
+            for name in ("value", "range", "low", "high")
+        )
+        unit = cells.get("unit", "")
+        ranges = read_ranges(written, unit)
+        if not written and (low or high):
+            bounds = range_between(low, high)
+            ranges = (bounds,) if bounds else None
+        return result_token(
+            heading,
+            pointer,
+            analytes=(analyte,),
+            value=value,
+            unit=unit,
+            ranges=ranges,
+            flags=[cells.get("flag", "")],
+            status=cells.get("status", ""),
+            specimens=self._gate.kept_ids([cells.get("specimen", "")]),
+        )
+
+
+def _carries(columns: dict[str, int]) -> set[str]:
+    """What the columns have room for. A recorded sex is listed by its context."""
+    carries = set()
+    for name in columns:
+        owner, _, part = name.rpartition(".")
+        if target := local_concept(name):
+            carries.add(name if target[0] == SEX else f"{name}.value")
+        elif owner:
+            carries.add(f"{owner}.{'period' if part in ('start', 'end') else part}")
+    implied = {
+        NAME: f"{NAME}.use",
+        IDENTITY: f"{IDENTITY}.code_system",
+        f"{SPCU}.support": f"{SPCU}.supporting_observation_ids",
+    }
+    carries |= {facet for name, facet in implied.items() if name in columns}
+    if "value" in columns and columns.keys() & {"analyte", "test"}:
+        carries |= {f"{LAB}.{facet}" for name, facet in _RESULT_FACETS.items() if name in columns}
+    return carries
