@@ -16,6 +16,7 @@ FailReason = Literal[
     "disclosed",
     "records_merged",
     "wrong_patient",
+    "wrong_order",
     "legal_name_shown",
     "former_name_shown",
     "escaped_components",

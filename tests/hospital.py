@@ -1,11 +1,13 @@
 """Judge exports that a test has in memory. Equal bytes are read once."""
 
 import tempfile
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from contextsafe.contracts.pathway import JudgeSettings, ReadSettings
-from contextsafe.fixtures.hospital.simulator import Feed, Hospital
+from contextsafe.fixtures.hospital.faults import FAULTS
+from contextsafe.fixtures.hospital.simulator import Feed, Hospital, Injection
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.reading import read_boundary
@@ -94,6 +96,15 @@ def chart(case_id):
 def export(format="hl7v2", *given, stages=("results",)):
     """The export of these charts, or of all."""
     return _hospital().write(Feed(format, stages), list(given) or _hospital().charts)
+
+
+@cache
+def faulty_export(format, fault_id=None, *, begins_here=False, withholds=()):
+    """With `begins_here`, the export of the fault's own boundary, and otherwise of one after it."""
+    feed = Feed(format, ("results",), withholds=withholds)
+    hospital = Hospital(_hospital().charts, {"first": feed, "second": replace(feed, after="first")}, AS_OF)
+    injections = [Injection(FAULTS[fault_id], "first")] if fault_id else []
+    return hospital.export("first" if begins_here else "second", *injections)
 
 
 def changed(content, old, new, count=-1):

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import pairwise
 
 import pytest
-from hospital import BOUNDARIES, Judged
+from hospital import BOUNDARIES, Judged, faulty_export
 
 from contextsafe.contracts.rulebook import Station
 from contextsafe.fixtures.hospital.faults import FAULTS, FEED_FORMATS, GATE_FAULTS
@@ -51,21 +51,13 @@ STATIONS = [Station(checkpoint=name, after=after) for after, name in pairwise([N
 FORBIDDING = {"must_not_carry": ["gender_identity"]}
 
 
-@cache
-def export(format, fault_id=None, *, begins_here=False, withholds=()):
-    feed = Feed(format, ("results",), withholds=withholds)
-    hospital = Hospital(charts(), {"first": feed, "second": replace(feed, after="first")}, AS_OF)
-    injections = [Injection(FAULTS[fault_id], "first")] if fault_id else []
-    return hospital.export("first" if begins_here else "second", *injections)
-
-
 def injected(fault, at, format):
     """Each boundary's export. The formats differ, so that an echo must be recognised across them."""
     start = BOUNDARIES.index(at)
     usable = FEED_FORMATS if fault.rewrite else fault.formats
     withholds = ("gender_identity",) * fault.discloses
     return {
-        name: export(
+        name: faulty_export(
             usable[(usable.index(format) + steps) % len(usable)],
             fault.id if steps >= 0 else None,
             begins_here=name == at and bool(fault.rewrite),
@@ -108,13 +100,13 @@ def test_a_fault_fails_for_its_reason_where_it_began_and_nothing_else_fails(faul
 
 @pytest.mark.parametrize("format", FEED_FORMATS)
 def test_a_healthy_hospital_passes_in_each_format(format):
-    assert {each.status for each in Judged({"ehr": export(format)}).results} == {"pass", "not_applicable"}
+    assert {each.status for each in Judged({"ehr": faulty_export(format)}).results} == {"pass", "not_applicable"}
 
 
 def test_every_assertion_is_made_to_fail_by_a_fault():
-    results = [each for id_ in FAULTS for each in results_at("any", export("hl7v2", id_), False)]
+    results = [each for id_ in FAULTS for each in results_at("any", faulty_export("hl7v2", id_), False)]
     for subject in ("gender_identity", "patient"):
-        leak = export("hl7v2", "W-10", withholds=(subject,))
+        leak = faulty_export("hl7v2", "W-10", withholds=(subject,))
         results += Judged({"billing": leak}, billing={"must_not_carry": [subject]}).results
 
     failed = {each.rule_id for each in results if each.status == "fail"}
@@ -129,7 +121,7 @@ def test_every_number_of_the_library_is_a_fault_or_has_a_gate():
 
 
 def test_swapped_identity_codes_keep_their_right_text():
-    assert b"446151000124109^Identifies as female gender" in export("hl7v2", "W-01")
+    assert b"446151000124109^Identifies as female gender" in faulty_export("hl7v2", "W-01")
 
 
 def test_a_fault_reaches_the_boundaries_after_it_and_no_other_branch():

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import click
 
+from contextsafe.contracts.selftest import Catch, SelfTest, Trial
 from contextsafe.pipeline.console import say, say_bytes
 from contextsafe.pipeline.options import Command, pathway_argument
-from contextsafe.tasks.selftest.report import Catch, SelfTest, Trial
 from contextsafe.tasks.selftest.trials import selftest
 from contextsafe.tasks.workspace import Workspace
 

@@ -19,6 +19,7 @@ from contextsafe.contracts.values import (
     NAME,
     SEX,
     SPCU,
+    LabResult,
     NameToUse,
     RecordedSex,
     has_ended,
@@ -111,6 +112,19 @@ def _under_another_code(expectation: Expectation, account: Account) -> list[Said
     return [said for said in results if wanted and same_number(said.observation.value.value, wanted)]
 
 
+def under_other_orders(expectation: Expectation, records: list[Record]) -> list[Said]:
+    """This order's result, by its analyte and number, under another of the case's orders."""
+    expected = expectation.expected
+    if not isinstance(expected, LabResult):
+        return []
+    orders = [(record, record.sighting.order) for record in records if not record.is_misfiled]
+    others = [record for record, order in orders if order and order.order_id not in (None, expectation.order_id)]
+    results = [(Said(each, record), result_of(each)) for record in others for each in record.of(LAB)]
+    return [
+        said for said, seen in results if seen.analyte == expected.analyte and same_number(seen.value, expected.value)
+    ]
+
+
 def is_current(observation: Observation, as_of: date) -> bool:
     return observation.state is None and not has_ended(getattr(observation.value, "period", None), as_of)
 
@@ -157,7 +171,8 @@ def _recorded_sexes(expectation: Expectation, case: Case, record: Record, as_of:
     expected = expectation.expected
     assert isinstance(expected, RecordedSex)
     records = [(each, each.value) for each in record.of(SEX) if isinstance(each.value, RecordedSex)]
-    own = [each for each, sex in records if fold(sex.context or "") == fold(expected.context or "")]
+    # A context that was escaped into one component still begins with its code.
+    own = [each for each, sex in records if fold(sex.context or "").partition("^")[0] == fold(expected.context or "")]
     if own or expected.context == ADMINISTRATIVE:
         return _live(expectation, own, as_of)
     declared = {sex.value for sex in case.concepts.recorded_sex_or_gender if sex.context != ADMINISTRATIVE}

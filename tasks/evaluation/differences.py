@@ -159,7 +159,8 @@ def _facet_differences(expected: Value, observation: Observation) -> Iterator[Di
     facet = "supporting_observation_ids"
     support = getattr(seen, facet, None) or ()
     if not set(getattr(expected, facet, None) or ()) <= set(support) and facet not in unreadable:
-        yield Difference(facet, "support_detached", " ".join(sorted(support)) or None)
+        kind: FailReason = "semantic_mismatch" if "support" in local else "support_detached"
+        yield Difference(facet, kind, " ".join(sorted(support)) or None)
 
 
 def _period_differences(expected: Period | None, seen: Period | None) -> Iterator[Difference]:

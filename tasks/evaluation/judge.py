@@ -10,7 +10,7 @@ from contextsafe.contracts.pathway import WITHOUT_ORDERS
 from contextsafe.contracts.rulebook import Expectation, Station
 from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.values import LAB, NAME, NameToUse, presence
-from contextsafe.tasks.evaluation.accounts import Account, gather, place_name, relevant_records
+from contextsafe.tasks.evaluation.accounts import Account, gather, place_name, relevant_records, under_other_orders
 from contextsafe.tasks.evaluation.differences import WHOLE, Background, Difference, stands_for_x
 from contextsafe.tasks.evaluation.evidence import Evidence, Record, Said
 
@@ -74,7 +74,7 @@ class Judge:
             judgement = self._forbidden(records)
         else:
             judgement = self._compared(records, compare)
-        judgement.problems += self._misplaced(records)
+        judgement.problems += self._misplaced(records, was_found=bool(judgement.said))
         if self.evidence.is_incomplete(checkpoint):
             # The missing part could hold anything, so only a wrong value that was seen still stands.
             wrong = [each for each in judgement.problems if each.status == "fail" and each.seen is not None]
@@ -106,7 +106,7 @@ class Judge:
             and (name.use == use or (wanted and legal != usual and fold(name.value or "") == wanted))
         ]
 
-    def _misplaced(self, records: list[Record]) -> Iterator[Problem]:
+    def _misplaced(self, records: list[Record], *, was_found: bool) -> Iterator[Problem]:
         """A record that is tied to two cases fails both."""
         expectation = self.expectation
         if expectation.item == "forbidden":
@@ -117,6 +117,9 @@ class Judge:
             ours = self.evidence.filed_elsewhere(self.station.checkpoint, expectation.order_id or "")
             if misfiled := ours + [each for each in records if each.is_misfiled]:
                 yield Problem("fail", "wrong_patient", "order", "", records=misfiled)
+            if not was_found and (strays := under_other_orders(expectation, records)):
+                holders = [each.record for each in strays if each.record]
+                yield Problem("fail", "wrong_order", WHOLE, "", strays, holders)
 
     def _compared(self, records: list[Record], compare: Compare) -> Judgement:
         expectation, checkpoint = self.expectation, self.station.checkpoint
@@ -202,8 +205,10 @@ class Judge:
     def _lacking(self, difference: Difference, account: Account) -> Problem:
         facet = difference.facet
         room = place_name(self.expectation, facet)
+        # Only a table can be without room for a facet. In v2 and FHIR, one that is not there was lost.
         has_room = facet == WHOLE or any(
-            each.sighting.can_carry(self.expectation.concept, room) for each in account.records
+            each.sighting.family != "table" or each.sighting.can_carry(self.expectation.concept, room)
+            for each in account.records
         )
         problem = partial(Problem, facet=facet, said=account.said, records=account.records)
         if self._excused(facet) or ((facet in _PLACING_FACETS or not has_room) and self._excused(WHOLE)):

@@ -1,5 +1,6 @@
 """Check a mapping profile. It may explain a site's local tokens; it must not be able to hide a fault."""
 
+import re
 from pathlib import Path
 
 from contextsafe.contracts.documents import read_document
@@ -39,6 +40,12 @@ _CARRIER_CONCEPTS: dict[str, Concept] = {
     **{fold(url): concept for concept, url in EXTENSIONS.items()},
     **{concept: concept for concept in CONCEPTS},
 }
+_PRONOUN_FORMS = {
+    "he/him": {"he", "him", "his", "himself"},
+    "she/her": {"she", "her", "hers", "herself"},
+    "they/them": {"they", "them", "their", "theirs", "themself", "themselves"},
+}
+_PLAIN_WORDS = {"woman": "female", "man": "male", "nonbinary": "nonbinary"}
 
 
 def read_profile(path: Path, glossary: Glossary) -> MappingProfile:
@@ -113,8 +120,17 @@ def check_row(row: MappingRow, glossary: Glossary) -> None:
         raise _hides_a_fault("this token already has a standard meaning, and it is not the target's")
 
 
+def _plain_meaning(concept: Concept, token: str) -> str | None:
+    """Also of a token that is in no standard but leaves no doubt, such as she/her/hers or Woman."""
+    words = re.findall(r"[a-z0-9]+", fold(token))
+    if concept == PRONOUNS:
+        alike = (name for name, forms in _PRONOUN_FORMS.items() if words and forms.issuperset(words))
+        return meaning(concept, token) or next(alike, None)
+    return meaning(concept, token) or _PLAIN_WORDS.get("".join(words))
+
+
 def _rebinds(concept: Concept, token: str, target: str) -> bool:
-    said, wanted = meaning(concept, token), meaning(concept, target)
+    said, wanted = _plain_meaning(concept, token), _plain_meaning(concept, target)
     # US systems use ASKU for "choose not to disclose".
     if said is None or (fold(token), wanted) == ("asku", "declined"):
         return False

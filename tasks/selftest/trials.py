@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from contextsafe.contracts.outcomes import FAIL_REASONS, Reason, Result
 from contextsafe.contracts.pathway import Boundary
+from contextsafe.contracts.selftest import CATCHES, SelfTest, Trial
 from contextsafe.fixtures.hospital.faults import FAULTS, Fault
 from contextsafe.fixtures.hospital.omissions import without
 from contextsafe.fixtures.hospital.simulator import Injection
 from contextsafe.tasks.selftest.bench import Bench
-from contextsafe.tasks.selftest.report import CATCHES, SelfTest, Trial
 from contextsafe.tasks.workspace import Workspace
 
 
