@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from contextsafe.contracts.canonical import STRICT_JSON, RepeatedKeyError
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.text import to_text
+from contextsafe.contracts.text import NUMBER, to_text
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -60,7 +60,7 @@ def json_refusal(error: Exception, *, with_line: bool = True) -> Refusal:
 
 def _parse_toml(text: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text.replace("\u00a0", " "))  # Lines copied from a web page have no-break spaces.
     except tomllib.TOMLDecodeError as error:
         line = re.search(r"at (line \d+)", str(error))
         mend = "Put text in straight double quotes, use / in paths, and give each key and table only once."
@@ -85,7 +85,11 @@ def validated(data: object, model: type[Model], where: str, *, name_keys: bool =
     if first["type"] == "extra_forbidden":
         nearest = nearest_hint(str(first["loc"][-1]), known)
         raise Refusal("unknown_key", place, "this key is not known here", nearest or "Remove it.").inside(where)
-    cause = "this key is required" if first["type"] == "missing" else first["msg"].removeprefix("Value error, ")
+    cause = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "missing":
+        cause = "this key is required"
+    elif NUMBER in cause:
+        cause = "this is not a number written in plain digits"
     raise Refusal("invalid_document", place, cause.rstrip("."), "Correct it and try again.").inside(where)
 
 

@@ -181,9 +181,13 @@ class _Reader:
         if "?identifier=" in url:
             system, _, value = unquote(url.partition("?identifier=")[2].partition("&")[0]).rpartition("|")
             identifiers.append(Identifier(value, (system,)))
+        # It is the only name there is to check an entry of [patients] against.
+        shown = text(subject.get("display"))
         try:
-            return self._gate.admit(identifiers, []).cases
+            return self._gate.admit(identifiers, [Name(shown, shown)]).cases
         except Refusal as refusal:
+            if refusal.code != "other_patient":
+                raise
             cause = "this resource's subject is not among the test patients in the export"
             raise Refusal(refusal.code, "subject", cause, f"Export its Patient too. {refusal.mend}") from None
 

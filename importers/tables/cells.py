@@ -13,6 +13,7 @@ from contextsafe.importers.tokens import Coded, given_name, local_concept, local
 
 _NAME_USES = {"legal_name": "legal", "former_name": "old", "given_name": None, "full_name": None}
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
+_DAY_NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
 _RESULT_FACETS = {"value": "value", "unit": "unit", "flag": "flag", "range": "range", "low": "range", "high": "range"}
 _OF_AN_ORDER = (SPCU, LAB)
 
@@ -62,6 +63,9 @@ class CellReader:
         if name == IDENTITY and _ROUNDED_BY_A_SPREADSHEET.fullmatch(cell):
             mend = "Export it again without saving it from a spreadsheet, or format the column as text first."
             raise Refusal("rounded_code", "", "a spreadsheet has rounded this code", mend)
+        if name.endswith((".start", ".end")) and _DAY_NUMBER.fullmatch(cell):
+            mend = "Format the column as a date, YYYY-MM-DD, and save it again."
+            raise Refusal("ambiguous_date", "", "this date is a spreadsheet's day number", mend)
         return local_tokens(self._gate, name, Coded(text=cell), heading, pointer, cells.get)
 
     def _result(self, analyte: str, cells: Cells, heading: str, pointer: str) -> Token:

@@ -36,7 +36,7 @@ def sheets(part: Part) -> Iterator[Iterator[list[str]]]:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for index in range(len(workbook.sheet_names)):
-            sheet = workbook.get_sheet_by_index(index)
+            sheet = workbook.get_sheet_by_index(index, load_merged_cells=False)
             cells = sheet.to_python(skip_empty_area=False) if sheet.height else []
             yield ([cell if isinstance(cell, str) else _written(cell) for cell in row] for row in cells)
     except CalamineError:
