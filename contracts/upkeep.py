@@ -16,6 +16,7 @@ CommandName = Annotated[str, StringConstraints(pattern=r"^[a-z-]{1,24}( [a-z-]{1
 Ending = Literal["succeeded", "gate_failed", "refused", "usage_error", "interrupted"]
 Removable = Literal["unused_cache", "leftover", "expired_evidence"]
 Retained = Literal["used_cache", "kept_evidence", "lock", "unclassifiable"]
+FileKind = Literal[Removable, Retained]
 BuildState = Literal["pass", "fail", "indeterminate", "unfinished", "damaged"]
 Library = Literal[
     "ahocorasick-rs",
@@ -141,7 +142,7 @@ class WorkspaceShape(Contract):
     path: PathShape
     pathway: PathwayShape | None
     builds: dict[BuildState, NonNegativeInt]
-    files: dict[Removable | Retained, Amount]
+    files: dict[FileKind, Amount]
 
 
 class SupportBundle(Contract):

@@ -16,8 +16,7 @@ from contextsafe.contracts.divergence import Finding, Gap
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.explaining.builds import StoredBuild, list_builds
-from contextsafe.tasks.explaining.builds import _natural as natural_order
+from contextsafe.tasks.explaining.builds import StoredBuild, list_builds, natural_order
 from contextsafe.tasks.explaining.journey import Sighted, Stop, Trail, patient_journey
 from contextsafe.tasks.publishing.folder import MANIFEST
 from contextsafe.tasks.rendering.sentences import sentence

@@ -5,7 +5,7 @@ from pathlib import Path
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.upkeep import CommandEvent, Ending
 from contextsafe.pipeline.console import GATE_FAILED, INTERRUPTED, USAGE, Call
-from contextsafe.pipeline.outputs import _is_same_file as is_same_file
+from contextsafe.pipeline.outputs import is_same_file
 from contextsafe.tasks.files import make_folder
 from contextsafe.tasks.upkeep.events import event_log
 

@@ -15,7 +15,7 @@ from contextsafe.importers.fhir.xml_documents import xml_entries
 from contextsafe.importers.formats import recognise
 from contextsafe.importers.gate import Gate, Identifier
 from contextsafe.importers.hl7v2.framing import HEADER
-from contextsafe.importers.hl7v2.mirth import _er7 as as_er7
+from contextsafe.importers.hl7v2.mirth import as_er7
 from contextsafe.importers.hl7v2.reader import MessageReader
 from contextsafe.importers.intake import Intake, Tally
 from contextsafe.importers.reading import read_boundary

@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from contextsafe.contracts.upkeep import Removable, Retained
+from contextsafe.contracts.upkeep import FileKind
 from contextsafe.importers.streams import is_litter
 from contextsafe.tasks.evidence.capture import CAPTURES_FOLDER
 from contextsafe.tasks.evidence.kept import KEPT_FOLDER, read_record
@@ -24,7 +24,7 @@ Listing = dict[Path, os.stat_result]
 
 class Item(NamedTuple):
     path: Path
-    kind: Removable | Retained
+    kind: FileKind
     size: int
     changed: int
 
@@ -34,7 +34,7 @@ def inventory(workspace: Path) -> list[Item]:
     cache, kept, builds, captures = (
         dict(_walk(workspace / name)) for name in (CACHE_FOLDER, KEPT_FOLDER, "builds", CAPTURES_FOLDER)
     )
-    kinds: dict[Path, Removable | Retained] = dict.fromkeys(cache | kept, "unclassifiable")
+    kinds: dict[Path, FileKind] = dict.fromkeys(cache | kept, "unclassifiable")
     kinds |= _cache_kinds(workspace / CACHE_FOLDER, _files(cache), _used_hashes(workspace, _files(builds)))
     kinds |= _kept_kinds(workspace / KEPT_FOLDER, kept)
     kinds |= {path: "leftover" for path in _files(cache | kept) if path.name.startswith(TEMPORARY_PREFIX)}
@@ -70,8 +70,8 @@ def _used_hashes(workspace: Path, in_builds: list[Path]) -> set[str]:
     return {sha for manifest in manifests for step in manifest.steps for sha in (step.key, *step.outputs.values())}
 
 
-def _cache_kinds(root: Path, files: list[Path], used: set[str]) -> dict[Path, Removable | Retained]:
-    kinds: dict[Path, Removable | Retained] = {}
+def _cache_kinds(root: Path, files: list[Path], used: set[str]) -> dict[Path, FileKind]:
+    kinds: dict[Path, FileKind] = {}
     stored = (root / "objects", root / "keys")
     for path in files:
         if path.parent in stored and _HASH.fullmatch(path.name):
@@ -81,7 +81,7 @@ def _cache_kinds(root: Path, files: list[Path], used: set[str]) -> dict[Path, Re
     return kinds
 
 
-def _kept_kinds(root: Path, listing: Listing) -> dict[Path, Removable | Retained]:
+def _kept_kinds(root: Path, listing: Listing) -> dict[Path, FileKind]:
     files = set(_files(listing))
     folder = root / "records"
     records = {
@@ -89,7 +89,7 @@ def _kept_kinds(root: Path, listing: Listing) -> dict[Path, Removable | Retained
         for path in listing
         if path.is_relative_to(folder) and not path.name.startswith(TEMPORARY_PREFIX) and not is_litter(path.name)
     }
-    kinds: dict[Path, Removable | Retained] = {}
+    kinds: dict[Path, FileKind] = {}
     live: set[str] = set()
     expired: set[str] = set()
     for path, kept in records.items():

@@ -12,10 +12,9 @@ from contextsafe.contracts.pathway import Boundary
 from contextsafe.contracts.upkeep import (
     BoundaryShape,
     BuildState,
+    FileKind,
     PathShape,
     PathwayShape,
-    Removable,
-    Retained,
     SupportBundle,
     WorkspaceShape,
 )
@@ -51,7 +50,7 @@ def _workspace_shape(folder: Path) -> WorkspaceShape:
         ),
         pathway=_pathway_shape(folder / "pathway.toml"),
         builds=Counter(_build_state(manifest.parent) for manifest in folder.glob(f"builds/*/{MANIFEST}")),
-        files=amounts(inventory(folder), [*get_args(Removable), *get_args(Retained)]),
+        files=amounts(inventory(folder), get_args(FileKind)),
     )
 
 
