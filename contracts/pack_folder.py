@@ -16,6 +16,9 @@ from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.text import to_text, with_decimal_points
 from contextsafe.contracts.values import has_ended
 
+# Not part of the pack's content, because each approval is bound to that content's hash.
+APPROVALS = "approvals.toml"
+
 _LAB_COLUMNS = {heading_key(name): name for name in LabRow.model_fields}
 
 

@@ -24,6 +24,8 @@ Format = Literal[
 ]
 FORMATS: tuple[Format, ...] = get_args(Format)
 
+REVIEW_LOG = "review.jsonl"
+
 # A feed of orders or results never shows a patient who has none.
 WITHOUT_ORDERS = "patients_without_orders"
 OMITTABLE = {
@@ -127,6 +129,9 @@ class Pathway(Contract):
     name: Text
     pack: Text = "pack"
     as_of: date
+    review_log: Text = REVIEW_LOG
+    plan: Text | None = None
+    engagement: Text | None = None
     patients: dict[Text, Id] = {}
     boundaries: dict[Label, Boundary] = Field(min_length=1)
 
@@ -140,6 +145,13 @@ class Pathway(Contract):
             if boundary.after is not None and boundary.after not in names[:index]:
                 mend = nearest_hint(boundary.after, set(names[:index])) or "Move this table below the one it follows."
                 raise Refusal("unknown_boundary", f"{where}.after", "no earlier boundary has this name", mend)
+        return self
+
+    @model_validator(mode="after")
+    def _has_both_or_neither(self) -> Self:
+        if (self.plan is None) != (self.engagement is None):
+            mend = 'Name both files, as in plan = "plan.json" and engagement = "engagement.json".'
+            raise Refusal("invalid_document", "plan", "a plan and its engagement go together", mend)
         return self
 
     @property

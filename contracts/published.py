@@ -3,42 +3,67 @@
 from pathlib import Path
 from typing import Any
 
+from contextsafe.contracts.approval import Approvals, CompiledPack, PackManifest
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import Manifest, Sources
 from contextsafe.contracts.canonical import STRICT_JSON, readable_json
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.divergence import Divergence
+from contextsafe.contracts.evidence import Capture, KeptBuild
 from contextsafe.contracts.lab_table import LabTable
 from contextsafe.contracts.mapping import CompiledProfile, MappingProfile
 from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.pack import Assertions, PackHeader
 from contextsafe.contracts.pathway import Pathway
+from contextsafe.contracts.plan import CompiledPlan, Engagement, Plan, Preflight
 from contextsafe.contracts.readings import Reading
 from contextsafe.contracts.receipt import Receipt
+from contextsafe.contracts.review import LoggedEvent, ReviewEvent, ReviewState
 from contextsafe.contracts.rulebook import Results, Rulebook
 from contextsafe.contracts.rules import RuleSet
+from contextsafe.contracts.signatures import DsseEnvelope, Statement, Trust
+from contextsafe.contracts.upkeep import CleanupReport, Diagnostics, EventSummary, SupportBundle
 
 FOLDER = Path(__file__).parent / "schemas"
 
 DOCUMENTS: dict[str, type[Contract]] = {
+    "approvals": Approvals,
     "assertions": Assertions,
+    "capture": Capture,
     "case": Case,
+    "cleanup": CleanupReport,
     "compiled-mapping": CompiledProfile,
+    "compiled-pack": CompiledPack,
+    "compiled-plan": CompiledPlan,
     "delta": Delta,
+    "diagnostics": Diagnostics,
     "divergence": Divergence,
+    "engagement": Engagement,
+    "event-summary": EventSummary,
+    "kept-build": KeptBuild,
     "lab-table": LabTable,
+    "logged-review-event": LoggedEvent,
     "manifest": Manifest,
     "mapping-profile": MappingProfile,
     "observation-set": ObservationSet,
     "pack-header": PackHeader,
+    "pack-manifest": PackManifest,
     "pathway": Pathway,
+    "plan": Plan,
+    "preflight": Preflight,
     "reading": Reading,
     "receipt": Receipt,
     "results": Results,
+    "review-event": ReviewEvent,
+    "review-state": ReviewState,
     "rule-set": RuleSet,
     "rulebook": Rulebook,
+    "signatures": DsseEnvelope,
     "sources": Sources,
+    "statement": Statement,
+    "support-bundle": SupportBundle,
+    "trust": Trust,
 }
 
 _BY_FOLDER = {"boundaries": "reading", "mapped": "observation-set", "history": "receipt"}
@@ -46,6 +71,8 @@ _BY_FOLDER = {"boundaries": "reading", "mapped": "observation-set", "history": "
 
 def schema_name_for(artifact: Path) -> str:
     """The schema of a JSON file in a build's folder."""
+    if artifact.name.endswith(".dsse.json") and artifact.parent.name not in ("boundaries", "mapped"):
+        return "signatures"
     return _BY_FOLDER.get(artifact.parent.name) or {"rules": "rulebook"}.get(artifact.stem, artifact.stem)
 
 

@@ -10,12 +10,13 @@ from typing import Any
 
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.receipt import Receipt, read_receipt
+from contextsafe.contracts.receipt import Receipt, Verdict, read_receipt, verdict_of
 from contextsafe.pipeline.launcher import Crew, forget_tasks, import_luigi, run_steps
 from contextsafe.tasks.files import write_atomically
 from contextsafe.tasks.job import Job, Work
 from contextsafe.tasks.publishing.folder import BuildFolder
 from contextsafe.tasks.store import CACHE_FOLDER, Store
+from contextsafe.tasks.upkeep.locks import in_use
 from contextsafe.tasks.workspace import build_folder
 
 __all__ = ["Comparison", "Refusal", "Run", "diff", "load_receipt", "receipt_task", "run", "run_many"]
@@ -33,6 +34,14 @@ class Run:
     receipt: Receipt
     steps: dict[str, str]
     accepted: dict[str, date] = field(default_factory=dict)
+
+    @property
+    def gate(self) -> Verdict:
+        """The verdict once known issues are set aside. The receipt's own verdict never changes."""
+        payload = self.receipt.payload
+        if self.accepted and all(each.finding_id in self.accepted for each in payload.divergence.findings):
+            return verdict_of(payload.summary | {"fail": 0})
+        return payload.verdict
 
 
 @dataclass(frozen=True)
@@ -69,20 +78,21 @@ def run_many(
         cause = "two pathways in one folder would write to the same builds folder"
         raise Refusal("shared_folder", str(files[0].parent), cause, "Give each pathway a folder of its own.")
     roots, errors = [], []
-    for file in files:
+    with in_use(*(file.parent for file in files if file.is_file())):
+        for file in files:
+            try:
+                roots.append(_prepared(file, build, since, lang))
+            except Refusal as refusal:
+                errors.append(refusal)
+        for root in roots if progress and workers == 1 else ():
+            root.job.progress = progress and progress(root.job)
         try:
-            roots.append(_prepared(file, build, since, lang))
-        except Refusal as refusal:
-            errors.append(refusal)
-    for root in roots if progress and workers == 1 else ():
-        root.job.progress = progress and progress(root.job)
-    try:
-        run_steps([step for root in roots for step in root.requires()], Crew(workers, scheduler_url))
-    finally:
-        for root in roots:
-            root.run()
-        if roots:
-            forget_tasks()
+            run_steps([step for root in roots for step in root.requires()], Crew(workers, scheduler_url))
+        finally:
+            for root in roots:
+                root.run()
+            if roots:
+                forget_tasks()
     if errors:
         raise errors[0]
     return [_finished(root) for root in roots]
@@ -99,6 +109,7 @@ def _prepared(file: Path, build: str, since: datetime | None, lang: str) -> Any:
     folder = BuildFolder(build_folder(file, build))
     try:
         job = Job.prepare(file, build, since, lang)
+        job.workspace.sign_off_digests()  # A damaged log or a lapsed plan is refused before any evidence is parsed.
     except BaseException:
         if file.is_file():
             folder.withdraw()
@@ -119,7 +130,9 @@ def _finished(root: Any) -> Run:
     _raise_if_unfinished(job, root.is_finished())
     steps = {done.record.step: "ran" if done.ran else "reused" for done in root.finished()}
     receipt = next(step for step in root.steps() if step.name == "receipt").load(Receipt)
-    return Run(job.workspace.file, job.build, job.folder, receipt, steps)
+    review = job.workspace.review
+    accepted = review.accepted_now(receipt) if review else {}
+    return Run(job.workspace.file, job.build, job.folder, receipt, steps, accepted)
 
 
 def _raise_if_unfinished(work: Work, finished: bool) -> None:
@@ -138,12 +151,13 @@ def diff(pathway: Pathlike, before: str, after: str, *, lang: str = "en-US") -> 
     work = TwoReceipts(
         store=Store(file.parent / CACHE_FOLDER), label=f"{before}/{after}", lang=lang, before=earlier, after=later
     )
-    run_steps([RenderDiff(job=work)], Crew())
-    _raise_if_unfinished(work, RenderDiff(job=work).complete())
-    delta = Diff(job=work).load(Delta)
-    forget_tasks()
-    folder = new.path / f"diff-{before}"
-    with new.locked():
-        for name, content in (each for done in work.done.values() for each in done.files.items()):
-            write_atomically(folder / name, content)
+    with in_use(file.parent):
+        run_steps([RenderDiff(job=work)], Crew())
+        _raise_if_unfinished(work, RenderDiff(job=work).complete())
+        delta = Diff(job=work).load(Delta)
+        forget_tasks()
+        folder = new.path / f"diff-{before}"
+        with new.locked():
+            for name, content in (each for done in work.done.values() for each in done.files.items()):
+                write_atomically(folder / name, content)
     return Comparison(folder, delta)

@@ -5,7 +5,8 @@ Whatever else is found in the file is therefore damage. Only whole lines cut fro
 to show that, keep `head` somewhere else.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -34,6 +35,22 @@ class Entry(Generic[Event]):
     sha256: str
 
 
+Check = Callable[[list[Entry[Event]]], object]
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One writer at a time reads, changes and replaces this file."""
+    make_folder(path.parent)
+    try:
+        with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise Refusal("file_busy", str(path), "another program is writing this file", "Try again.") from None
+    except OSError as error:
+        raise unwritable(path, error) from None
+
+
 def head(entries: Sequence[Entry[Any]]) -> str:
     return entries[-1].sha256 if entries else GENESIS
 
@@ -47,23 +64,23 @@ class Chain(Generic[Event]):
         """Every entry, verified. A log that is not there yet is empty."""
         return self._replay(self._content())
 
-    def append(self, event: Event, check: Callable[[list[Entry[Event]]], object] | None = None) -> list[Entry[Event]]:
-        """Add an event, and give all entries. `check` sees the earlier ones under the lock, and may refuse."""
+    def append(self, event: Event, check: Check[Event] | None = None) -> list[Entry[Event]]:
+        return self.extend([event], check)
+
+    def extend(self, events: Sequence[Event], check: Check[Event] | None = None) -> list[Entry[Event]]:
+        """Add all of the events or none, and give every entry. `check` sees the earlier ones, and may refuse."""
         path = self.path.resolve()
-        make_folder(path.parent)
-        try:
-            with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS):
-                content = self._content()
-                entries = self._replay(content)
-                if check:
-                    check(entries)
+        with locked(path):
+            lines = [self._content()]
+            entries = self._replay(lines[0])
+            if check:
+                check(entries)
+            for event in events:
                 line, sha256 = _line(len(entries), head(entries), event.to_data())
-                _replace(path, content + line)
-        except Timeout:
-            raise Refusal("log_busy", str(self.path), "another program is writing this log", "Try again.") from None
-        except OSError as error:
-            raise unwritable(self.path, error) from None
-        return [*entries, Entry(len(entries), event, sha256)]
+                lines.append(line)
+                entries.append(Entry(len(entries), event, sha256))
+            _replace(path, b"".join(lines))
+        return entries
 
     def _content(self) -> bytes:
         return read_bytes(self.path) if self.path.exists() or self.path.is_symlink() else b""
@@ -90,6 +107,9 @@ class Chain(Generic[Event]):
             mend = "Change them back to LF. In Git, mark the file -text in .gitattributes."
         elif not written.endswith(b"\n"):
             cause = "this line is cut short, or its end was changed"
+            mend = (
+                "The lines before it are whole. Restore the log from a copy, or delete this line and record it again."
+            )
         return Refusal("log_chain_broken", f"{self.path}, line {sequence + 1}", cause, mend)
 
 

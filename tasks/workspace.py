@@ -6,18 +6,23 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from contextsafe.contracts.documents import read_document
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.pack import Pack
-from contextsafe.contracts.pack_folder import read_pack
-from contextsafe.contracts.pathway import Pathway, is_portable_name
+from contextsafe.contracts.pack_folder import APPROVALS, read_pack
+from contextsafe.contracts.pathway import REVIEW_LOG, Pathway, is_portable_name
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.streams import Source, is_litter
 from contextsafe.tasks.mapping.glossary import Glossary
 from contextsafe.tasks.mapping.profile import read_profile
+
+if TYPE_CHECKING:
+    from contextsafe.contracts.plan import CompiledPlan
+    from contextsafe.tasks.review.ledger import Ledger
 
 
 def build_folder(pathway_file: Path, build: str) -> Path:
@@ -25,6 +30,19 @@ def build_folder(pathway_file: Path, build: str) -> Path:
         cause = "a build label names a folder, on Windows too"
         raise Refusal("invalid_name", "build", cause, "Use up to 64 letters, digits, dots, dashes and underscores.")
     return pathway_file.parent / "builds" / build
+
+
+def build_of(receipt: Path) -> Path | None:
+    """The build's folder, if the receipt lies in one or in its history."""
+    return next((folder for folder in receipt.resolve().parents[:2] if folder.parent.name == "builds"), None)
+
+
+def review_log_for(receipt: Path) -> Path:
+    """The log of the receipt's pathway. A receipt that is filed elsewhere has its log beside it."""
+    build = build_of(receipt)
+    home = build.parent.parent if build else receipt.parent
+    pathway = home / "pathway.toml"
+    return Workspace.open(pathway).review_log if pathway.exists() else home / REVIEW_LOG
 
 
 @dataclass(frozen=True)
@@ -60,6 +78,44 @@ class Workspace:
     def profiles(self) -> dict[str, MappingProfile]:
         named = {name: boundary.mapping for name, boundary in self.pathway.boundaries.items()}
         return {name: read_profile(self.path(path), self.glossary) for name, path in named.items() if path}
+
+    @property
+    def review_log(self) -> Path:
+        return self.path(self.pathway.review_log)
+
+    # Most runs have no log, plan or approvals, so these import their code only where there is one.
+
+    @cached_property
+    def review(self) -> "Ledger | None":
+        if not self.review_log.exists():
+            return None
+        from contextsafe.tasks.review.ledger import Ledger
+
+        return Ledger.read(self.review_log)
+
+    @cached_property
+    def plan(self) -> "CompiledPlan | None":
+        if not (self.pathway.plan and self.pathway.engagement):
+            return None
+        from contextsafe.tasks.governance.packs import describe_folder
+        from contextsafe.tasks.governance.plans import compile_plan
+
+        pack = describe_folder(self.path(self.pathway.pack), self.pack)
+        plan, engagement = self.path(self.pathway.plan), self.path(self.pathway.engagement)
+        return compile_plan(plan, engagement, pack, self.pathway.as_of, list(self.pathway.boundaries))
+
+    @cached_property
+    def pack_is_approved(self) -> bool:
+        folder = self.path(self.pathway.pack)
+        if not (folder / APPROVALS).exists():
+            return False
+        from contextsafe.tasks.governance.packs import describe_folder, objections
+
+        return not any(objections(describe_folder(folder, self.pack), self.pathway.as_of))
+
+    def sign_off_digests(self) -> list[object]:
+        """What the log, the plan and the approvals add to a run. Any of them that cannot be used is refused."""
+        return [self.review and self.review.head, self.plan and self.plan.digest(), self.pack_is_approved]
 
     def intake(self, checkpoint: str, since: datetime | None = None) -> Intake:
         settings = self.pathway.boundaries[checkpoint].read_settings

@@ -1,3 +1,4 @@
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +8,10 @@ from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
 from contextsafe.pipeline.console import say
-from contextsafe.pipeline.options import Group, lang_option, path_option, pathway_argument
+from contextsafe.pipeline.options import Group, date_option, lang_option, output_option, path_option, pathway_argument
+from contextsafe.pipeline.outputs import deliver
 from contextsafe.tasks.files import write_atomically
+from contextsafe.tasks.governance.packs import compile_pack
 from contextsafe.tasks.rendering.pages import keying_sheet
 from contextsafe.tasks.workspace import Workspace
 
@@ -40,3 +43,15 @@ def emit(pathway: Path, output: Path, hl7_version: Any, identity: Any, lang: str
     for name, content in (files | {"keying-sheet.html": keying_sheet(charts, lang)}).items():
         write_atomically(output / name, content)
         say(f"Wrote {output / name}")
+
+
+@command.command()
+@path_option("--pack", "A pack's folder, or a manifest.")
+@date_option("--as-of", "The day on which it must be current.", required=True)
+@output_option
+def validate(pack: Path, as_of: date, output: Path | None) -> None:
+    """Check that a pack is whole, current and declared approved, and print it compiled.
+
+    Example: contextsafe pack validate --pack pack --as-of 2027-01-31
+    """
+    deliver(compile_pack(pack, as_of).to_bytes(), output)

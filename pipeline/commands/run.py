@@ -7,6 +7,7 @@ from contextsafe.contracts.canonical import canonical_json
 from contextsafe.pipeline.api import Run, run_many
 from contextsafe.pipeline.console import GATE_FAILED, say_bytes
 from contextsafe.pipeline.options import PATH, Command, build_option, lang_option, since_option
+from contextsafe.pipeline.progress import progress_bar
 from contextsafe.pipeline.summaries import summarise_run
 
 
@@ -18,7 +19,8 @@ from contextsafe.pipeline.summaries import summarise_run
     "--fail-on",
     type=click.Choice(["any", "finding", "never"]),
     default="any",
-    help="When to exit 1. any (the default): unless every applicable rule passed. finding: only on a failure.",
+    help="When to exit 1. any (the default): unless every applicable rule passed. finding: only on a failure. "
+    "An accepted finding counts for neither.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each pathway.")
 @lang_option
@@ -38,20 +40,22 @@ def command(
 
     Example: contextsafe run pathway.toml --build 2027.1
     """
-    runs = run_many(pathways, build, since=since, lang=lang, workers=workers, scheduler_url=scheduler_url)
+    with progress_bar() as progress:
+        runs = run_many(
+            pathways, build, since=since, lang=lang, workers=workers, scheduler_url=scheduler_url, progress=progress
+        )
     for run in runs:
         if as_json:
             say_bytes(_as_json(run))
         else:
             summarise_run(run)
     failing = {"any": ("fail", "indeterminate"), "finding": ("fail",), "never": ()}[fail_on]
-    return GATE_FAILED if any(run.receipt.payload.verdict in failing for run in runs) else 0
+    return GATE_FAILED if any(run.gate in failing for run in runs) else 0
 
 
 def _as_json(run: Run) -> bytes:
     payload = run.receipt.payload
     steps = [{"step": step, "state": state} for step, state in run.steps.items()]
-    return (
-        canonical_json({"build": run.build, "verdict": payload.verdict, "summary": payload.summary, "steps": steps})
-        + b"\n"
-    )
+    report = {"build": run.build, "verdict": payload.verdict, "summary": payload.summary, "steps": steps}
+    known_issues = {"accepted": run.accepted, "gate": run.gate} if run.accepted else {}
+    return canonical_json(report | known_issues) + b"\n"

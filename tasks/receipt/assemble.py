@@ -71,6 +71,7 @@ def provenance_of(workspace: Workspace, evidence: dict[str, str], since: datetim
             as_of=pathway.as_of,
             pack_id=pack.header.pack_id,
             pack_version=pack.header.version,
+            pack_approval="declared" if workspace.pack_is_approved else "unapproved",
             cases=tuple(case.case_id for case in pack.cases),
             controls=tuple(case.case_id for case in pack.cases if case.control),
             systems={name: each.system for name, each in pathway.boundaries.items() if each.system},
@@ -80,6 +81,7 @@ def provenance_of(workspace: Workspace, evidence: dict[str, str], since: datetim
             mappings={name: profile.digest() for name, profile in workspace.profiles.items()},
             pack=pack.digest(),
             settings=digest([pathway.as_of, pathway.patients, boundaries, since]),
+            plan=workspace.plan.digest() if workspace.plan else None,
         ),
         settings=tuple(_relaxations(workspace, since)),
     )

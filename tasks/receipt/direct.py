@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime
+from typing import cast
 
+from contextsafe.contracts.base import Contract
 from contextsafe.contracts.canonical import digest, sha256
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.observations import Observation, ObservationSet, Sighting
 from contextsafe.contracts.readings import Reading
 from contextsafe.contracts.receipt import Inputs, Receipt, Scope
-from contextsafe.contracts.rulebook import Rulebook
+from contextsafe.contracts.rulebook import Results, Rulebook
 from contextsafe.contracts.rules import RuleSet
 from contextsafe.tasks.divergence.origins import find_divergence
 from contextsafe.tasks.evaluation.evaluate import evaluate
@@ -21,10 +23,29 @@ from contextsafe.tasks.workspace import Workspace
 
 def receipt_from_readings(workspace: Workspace, readings: Sequence[Reading], since: datetime | None = None) -> Receipt:
     """The receipt that `run` gives, for one reading of each boundary."""
+    return cast(Receipt, documents_from_readings(workspace, readings, since)["receipt.json"])
+
+
+def documents_from_readings(
+    workspace: Workspace, readings: Sequence[Reading], since: datetime | None = None
+) -> dict[str, Contract]:
+    """The receipt and every document that it follows from, by their places in a build's folder."""
     rulebook = expand(workspace.pack, workspace.pathway.stations, workspace.pathway.as_of)
-    observed = [observe(each, workspace.profiles.get(each.checkpoint), workspace.glossary) for each in readings]
+    observed = {
+        each.checkpoint: observe(each, workspace.profiles.get(each.checkpoint), workspace.glossary) for each in readings
+    }
     evidence = {each.checkpoint: digest(sorted(source.sha256 for source in each.sources)) for each in readings}
-    return _receipt(provenance_of(workspace, evidence, since), sha256(rulebook.to_bytes()), rulebook, observed)
+    provenance = provenance_of(workspace, evidence, since)
+    outcomes, receipt = _judged(provenance, sha256(rulebook.to_bytes()), rulebook, list(observed.values()))
+    return {
+        **({"compiled-plan.json": workspace.plan} if workspace.plan else {}),
+        **{f"boundaries/{each.checkpoint}.json": each for each in readings},
+        **{f"mapped/{checkpoint}.json": each for checkpoint, each in observed.items()},
+        "rules.json": rulebook,
+        "results.json": outcomes,
+        "divergence.json": receipt.payload.divergence,
+        "receipt.json": receipt,
+    }
 
 
 def checked_rulebook(case: Case, observed: Sequence[ObservationSet], rule_set: RuleSet, as_of: date | None) -> Rulebook:
@@ -62,7 +83,8 @@ def receipt_from_rules(
         settings=digest(as_of),
     )
     provenance = Provenance(scope=Scope(cases=(case.case_id,), as_of=as_of), inputs=inputs)
-    return _receipt(provenance, as_given(rule_set), rulebook, observed)
+    _, receipt = _judged(provenance, as_given(rule_set), rulebook, observed)
+    return receipt
 
 
 def as_given(rule_set: RuleSet) -> str:
@@ -70,12 +92,12 @@ def as_given(rule_set: RuleSet) -> str:
     return digest(rule_set.model_dump(mode="json", exclude_unset=True))
 
 
-def _receipt(
+def _judged(
     provenance: Provenance,
     rule_set_sha256: str,
     rulebook: Rulebook,
     observed: Sequence[ObservationSet],
-) -> Receipt:
+) -> tuple[Results, Receipt]:
     outcomes = evaluate(rulebook, observed)
     divergence = find_divergence(rulebook.stations, outcomes.results)
-    return assemble(provenance, rule_set_sha256, outcomes, divergence)
+    return outcomes, assemble(provenance, rule_set_sha256, outcomes, divergence)

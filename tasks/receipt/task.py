@@ -5,6 +5,7 @@ from contextsafe.contracts.divergence import Divergence
 from contextsafe.contracts.rulebook import Results
 from contextsafe.tasks.divergence.task import FindDivergence
 from contextsafe.tasks.evaluation.task import Evaluate
+from contextsafe.tasks.governance.task import ValidatePlan
 from contextsafe.tasks.receipt.assemble import Provenance, assemble, provenance_of
 from contextsafe.tasks.rules.task import ExpandRules
 from contextsafe.tasks.step import BuildStep, Step
@@ -14,7 +15,8 @@ class IssueReceipt(BuildStep):
     name = "receipt"
 
     def requires(self) -> dict[str, Step]:
-        return {
+        plan = {"plan": self.clone(ValidatePlan)} if self.job.workspace.plan else {}
+        return plan | {
             "results": self.clone(Evaluate),
             "rules": self.clone(ExpandRules),
             "divergence": self.clone(FindDivergence),

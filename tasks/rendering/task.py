@@ -1,3 +1,5 @@
+from datetime import date
+
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import Sources
 from contextsafe.contracts.receipt import Receipt
@@ -47,10 +49,18 @@ class RenderFindings(BuildStep):
         }
 
     def settings(self) -> dict[str, object]:
-        return {"build": self.job.build, "lang": self.job.lang}
+        return {"build": self.job.build, "lang": self.job.lang, "accepted": self._accepted()}
+
+    def _accepted(self) -> dict[str, date]:
+        """As of the pathway's own day, because a page is hashed and so cannot depend on the clock."""
+        workspace = self.job.workspace
+        if workspace.review is None:
+            return {}
+        return workspace.review.accepted(self.requires()["receipt"].load(Receipt), workspace.pathway.as_of)
 
     def compute(self) -> dict[str, bytes]:
         steps = self.requires()
         details = steps["results"].load(Results).details
-        report = Report(self.job.build, steps["receipt"].load(Receipt), details, steps["sources"].load(Sources))
+        receipt, sources = steps["receipt"].load(Receipt), steps["sources"].load(Sources)
+        report = Report(self.job.build, receipt, details, sources, self._accepted())
         return {"findings.html": findings_page(report, self.job.lang), "findings.csv": findings_csv(report)}

@@ -1,0 +1,94 @@
+"""An in-toto Statement about a receipt, the DSSE envelope that carries it, and the file that says whom to trust."""
+
+from datetime import date
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+
+from contextsafe.contracts.base import Contract, Sha256, Text
+from contextsafe.contracts.divergence import FindingId
+from contextsafe.contracts.labels import Role
+from contextsafe.contracts.outcomes import Status
+from contextsafe.contracts.receipt import Verdict
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+
+
+class _Standard(Contract):
+    """Its fields go by the standard's own names."""
+
+    model_config = ConfigDict(serialize_by_alias=True)
+
+
+class LogHead(Contract):
+    events: int = Field(ge=0)
+    head_sha256: Sha256
+
+
+class Release(Contract):
+    """What a signer puts their key to. `accepted` and `unowned` are as of the pinned head of the review log."""
+
+    payload_sha256: Sha256
+    verdict: Verdict
+    summary: dict[Status, int]
+    review_log: LogHead
+    accepted: dict[FindingId, date]
+    unowned: tuple[FindingId, ...]
+
+
+class Resource(_Standard):
+    name: Text
+    hashes: dict[Literal["sha256"], Sha256] = Field(alias="digest")
+
+
+class Statement(_Standard):
+    kind: Literal["https://in-toto.io/Statement/v1"] = Field("https://in-toto.io/Statement/v1", alias="_type")
+    subject: tuple[Resource]
+    predicate_type: Literal["urn:contextsafe:release:v1"] = Field("urn:contextsafe:release:v1", alias="predicateType")
+    predicate: Release
+
+
+class Signature(Contract):
+    """`keyid` and `role` are not signed. They say what to try, and the trust file decides."""
+
+    keyid: Text
+    sig: Text
+    role: Role
+
+
+class DsseEnvelope(_Standard):
+    payload_type: Literal["application/vnd.in-toto+json"] = Field(alias="payloadType")
+    payload: str
+    signatures: tuple[Signature, ...]
+
+
+def _listed(given: Any) -> Any:
+    return [given] if isinstance(given, str | dict) else given
+
+
+class TrustedKey(Contract):
+    """`public_key` is a .pub file, relative to the trust file, or that file's text."""
+
+    public_key: Text
+    roles: Annotated[tuple[Role, ...], BeforeValidator(_listed)] = Field(min_length=1)
+    valid_from: date | None = None
+    valid_until: date | None = None
+    revoked: bool = False
+
+    @model_validator(mode="after")
+    def _days_are_in_order(self) -> Self:
+        if (self.valid_from or date.min) > (self.valid_until or date.max):
+            raise ValueError("valid_from is after valid_until")
+        return self
+
+
+class Trust(Contract):
+    required_roles: Annotated[tuple[Role, ...], BeforeValidator(_listed)]
+    require_owners: bool = False
+    keys: Annotated[tuple[TrustedKey, ...], BeforeValidator(_listed)]
+
+    @model_validator(mode="after")
+    def _requires_someone(self) -> Self:
+        if not self.required_roles or len(set(self.required_roles)) < len(self.required_roles):
+            raise ValueError("required_roles must list at least one role, and each only once")
+        return self

@@ -1,0 +1,19 @@
+"""One way in which a build is not what its receipt says."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from contextsafe.contracts.errors import Refusal
+
+Kind = Literal["artifact", "schema", "evidence", "input", "recomputed", "review", "signature"]
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: Kind
+    where: str
+    what: str
+
+    @classmethod
+    def of(cls, kind: Kind, refusal: Refusal) -> "Difference":
+        return cls(kind, refusal.where, refusal.cause)
