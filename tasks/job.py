@@ -58,6 +58,7 @@ class Job(Work):
         asked = {
             "documents": [each.digest() for each in (workspace.pathway, workspace.pack, *workspace.profiles.values())],
             "evidence": [[(source.name, source.sha256) for source in each] for each in sources.values()],
+            "sign_off": workspace.sign_off_digests(),
             "run": [build, since, lang, code_digest()],
         }
         return cls(
