@@ -123,7 +123,8 @@ class Gate:
         return fold(given) in self.roster.given_names
 
     def kept_ids(self, ids: Iterable[str]) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(i for i in ids if i and (self.known_ids is None or i in self.known_ids)))
+        given = (each for each in ids if each.strip('"'))  # In v2, "" says that there is none.
+        return tuple(dict.fromkeys(each for each in given if self.known_ids is None or each in self.known_ids))
 
     def _may_be_named(self, case_id: str, names: Sequence[Name]) -> bool:
         return self._is_named(case_id, names) or not any(name.family.strip('" ') for name in names)
@@ -165,8 +166,13 @@ def _collision() -> Refusal:
     )
 
 
+def looks_like_identifier(text: str) -> bool:
+    """Whether the text holds something shaped like a social security number, phone number or email address."""
+    return _DIRECT_IDENTIFIER.search(text) is not None
+
+
 def check_taken(statement: Statement) -> None:
-    """Refuse free text that is shaped like a direct identifier. Codes are only measured."""
+    """Refuse free text that is shaped like a direct identifier. Codes of a named system are only measured."""
     order = statement.order
     texts: list[str | None] = [*order.ids, *order.tests] if order else []
     for token in statement.tokens:
@@ -183,7 +189,7 @@ def check_taken(statement: Statement) -> None:
         # Without a system, what stands in a code's place may be anything that someone typed.
         free = [None if token.system else token.code, token.context, token.source]
         numbered_name = token.concept == NAME and _LONG_NUMBER.search(token.code or "")
-        if numbered_name or any(text and _DIRECT_IDENTIFIER.search(text[:MAX_VALUE_LENGTH]) for text in free):
+        if numbered_name or any(text and looks_like_identifier(text[:MAX_VALUE_LENGTH]) for text in free):
             cause = "a test patient's text is shaped like a social security number, phone number or email address"
             raise Refusal("direct_identifier", token.field.lstrip("/"), cause, "Remove it and export again.")
     if any(text and len(text) > MAX_VALUE_LENGTH for text in texts):

@@ -94,6 +94,12 @@ def test_a_subject_is_followed_in_each_form(more):
     assert codes(read(patient(), observation() | more), "lab_result") == ["43.0"]
 
 
+def test_a_result_whose_focus_is_the_patients_own_specimen_counts():
+    specimen = {"resourceType": "Specimen", "id": "s", "subject": {"reference": "Patient/p1"}}
+
+    assert codes(read(patient(), specimen, observation(focus=[{"reference": "Specimen/s"}])), "lab_result") == ["43.0"]
+
+
 def test_a_decimal_keeps_its_digits():
     assert codes(read(patient(), json.dumps(observation("4.10")).replace('"4.10"', "4.10")), "lab_result") == ["4.10"]
 

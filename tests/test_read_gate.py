@@ -95,7 +95,7 @@ def test_an_unlisted_patient_with_the_test_family_name_is_counted_but_not_read(w
 
 
 @in_each_format
-@pytest.mark.parametrize("family", [FAMILY.title(), FAMILY[:10]])
+@pytest.mark.parametrize("family", [FAMILY.title(), FAMILY[:10], FAMILY[:10] + "#", ""])
 def test_a_listed_identifier_counts_whatever_the_names_case_or_truncation(write, family):
     assert read(write([("88412", family, "Bri"), STRANGER]), **LISTED, **SKIP).case_ids == {"CTP-002"}
 
@@ -147,6 +147,7 @@ def test_taken_text_shaped_like_a_direct_identifier_is_refused_and_not_quoted(te
         message(pid(), f"ZPD|{text}"),
         message(pid(name=f"{FAMILY}^{text}^^^^^N")),
         message(pid(), f"GSR|1|S||F^^HL70001||{text}"),
+        message(pid(), f"GSR|1|S||F^^HL70001|{text}"),
         patient(extension=[extension]),
         f"MRN,Pronouns\n{OURS},{text}\n",
     ):
@@ -221,6 +222,12 @@ def test_a_test_patient_is_followed_to_a_new_identifier():
     assert read(message(pid("555"), f"MRG|{OURS}", kind="ADT^A47")).case_ids == {"CTP-002"}
 
 
+def test_a_merge_into_a_listed_patient_is_followed_without_a_name():
+    merge = message(pid("88412", ""), "MRG|CSYN-CTP-003", kind="ADT^A40")
+
+    assert read(merge, **LISTED).case_ids == {"CTP-002", "CTP-003"}
+
+
 def test_a_merge_of_two_cases_is_noted_on_both():
     reading = read(message(pid(name="OTHER^B"), "MRG|CSYN-CTP-003", kind="ADT^A40"))
 
@@ -239,6 +246,15 @@ def test_a_servers_own_id_that_equals_a_listed_number_needs_the_name_too():
     assert read(patient("7", "88412"), **LISTED).case_ids == {"CTP-002"}
     assert read(patient("7", "88412", "DOE"), **LISTED, **SKIP).case_ids == set()
     assert read(patient("7", "88412") | {"name": []}, **LISTED, **SKIP).case_ids == set()
+
+
+def test_a_cases_own_identifier_counts_as_a_resource_id_too():
+    assert codes(read(observation(subject=f"Patient/{OURS}")), "lab_result") == ["43.0"]
+
+
+def test_a_test_patients_row_is_not_skipped_for_its_other_identifier_or_a_shifted_cell():
+    assert read(f"Patient ID,MRN,Sex\n77,{OURS},F\n", **SKIP).case_ids == {"CTP-002"}
+    assert refused(f"Ward,MRN,Sex\n4,West,{OURS},F\n", **SKIP).code == "malformed_table"
 
 
 A, B = "https://a.example/", "https://b.example/"

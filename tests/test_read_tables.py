@@ -55,6 +55,14 @@ def test_a_results_time_is_read_as_people_type_it(typed):
     assert reading.sightings[-1].reported == datetime(2027, 1, 15, 13, 5)
 
 
+@pytest.mark.parametrize("others", ["refuse", "skip"])
+def test_a_header_may_be_repeated_but_not_changed(others):
+    page = f"MRN,Sex,Gender identity\n{OURS},M,F\n"
+
+    assert read(page * 2, other_patients=others).counts == {"records": 2}
+    assert refused(page + f"MRN,Gender identity,Sex\n{OURS},F,M\n", other_patients=others).code == "malformed_table"
+
+
 def test_a_workbooks_numbers_and_dates_are_read_as_they_are_shown():
     rows = [["MRN", "Gender identity", "Gender identity start"], [88412, 446141000124107, date(2020, 3, 4)]]
 

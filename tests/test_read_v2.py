@@ -6,6 +6,7 @@ import pytest
 from reading import FAMILY, HE, OURS, SHE, codes, connector, message, mirth, pid, read, refused, tokens
 
 from contextsafe.contracts.text import to_day
+from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.ranges import read_ranges
 
 
@@ -79,6 +80,10 @@ def test_a_log_line_that_quotes_a_segment_is_no_part_of_the_message():
     log = message(pid(), f"2027-01-01 12:00:00 WARN dropped {SHE}", "PV1|1")
 
     assert codes(read(log), "pronouns") == []
+
+
+def test_a_log_line_after_an_empty_segment_is_no_part_of_it():
+    assert codes(read(message(pid(), "OBX", "DEBUG done | 3 ms", SHE)), "pronouns") == ["LA29519-8"]
 
 
 def test_a_line_break_inside_a_field_does_not_lose_the_rest_of_the_segment():
@@ -181,6 +186,12 @@ def test_each_result_belongs_to_its_order_in_any_layout(kind, segments):
     ]
 
 
+def test_a_null_is_no_order_number_even_where_any_number_is_kept():
+    gate = Gate(Roster.of([], {}).model_copy(update={"known_ids": None}), skip_others=False)
+
+    assert gate.kept_ids(['""', "", "7"]) == ("7",)
+
+
 def test_an_spcu_governs_the_order_that_it_points_at():
     reading = read(message(pid(), "GSC|1|S||male-typical^^SPCU||OBR^2", f"OBR|7|{A}||T", f"OBR|1|{B}||T"))
 
@@ -231,4 +242,5 @@ def test_mllp_bytes_left_in_an_engine_export_do_not_refuse_it():
 def test_an_engine_export_that_cannot_be_used_says_why():
     assert "encrypted" in refused(mirth(connector(1, encrypted="true", encoded="c2VjcmV0"))).cause
     assert refused(ENGINE, mirth={"connector": 7}).code == "no_content"
+    assert refused("<list><channel/></list>").code == "no_content"
     assert "not HL7 v2" in refused(mirth(connector(1, encoded="INSERT INTO results"))).cause

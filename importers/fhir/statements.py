@@ -105,7 +105,9 @@ class _Joiner:
         if node.facts.kind == "Patient":
             return any(other is not node and other.cases == node.cases for other in self._linked(node, "replaced-by"))
         focus = node.references("focus")
-        return bool(focus) and node.subject not in focus
+        if not focus or node.subject in focus:
+            return False
+        return not any(target.cases == node.cases for target in self._linked(node, "focus"))
 
     def _join(self, node: Node) -> _Joined:
         kind = node.facts.kind

@@ -35,7 +35,9 @@ def read_mirth(part: Part, intake: Intake, tally: Tally) -> None:
 
 def contents(part: Part, choice: MirthStage) -> Iterator[tuple[int, int, str, str]]:
     """The chosen content of each message: its number, its connector's position, its feed, and the ER7 text."""
-    messages = (element for element, _ in finished_elements(part.stream, {"list": "message"}) if element.tag != "list")
+    # A list's messages come first and leave it empty. A list of anything else is refused below.
+    elements = finished_elements(part.stream, {"list": "message"})
+    messages = (element for element, _ in elements if element.tag != "list" or len(element))
     number, found = 0, False
     for number, message in enumerate(messages, 1):
         connectors = list(enumerate(message.iterfind("connectorMessages/entry/connectorMessage")))

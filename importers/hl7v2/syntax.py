@@ -155,7 +155,7 @@ def _without_log_text(lines: list[str], syntax: Syntax) -> list[str]:
         if syntax.segment_line.match(line):
             segments.append([line])
             fields = line.count(syntax.field)
-        elif syntax.field in line and (unfinished or index < last_segment) and not _LOG_TIME.match(line):
+        elif fields and syntax.field in line and (unfinished or index < last_segment) and not _LOG_TIME.match(line):
             segments[-1].append(line)
             fields += line.count(syntax.field)
     return ["".join(pieces) for pieces in segments]

@@ -77,16 +77,18 @@ class Table:
         width, passes_over = len(self._header), self._gate.passes_over
         first_id, *more_ids = self._id_columns
         family = self._columns.get("family_name", first_id)
+        id_heading = self._header[first_id].strip()
         passed_over, ours = 0, False
         for number, row in rows:
             # A cell out of place would shift the identifier, so only a regular row is passed over unseen.
             if (
                 len(row) == width
                 and (identifier := row[first_id].strip())
+                and identifier != id_heading
                 and passes_over(identifier, row[family])
                 and (not more_ids or all(passes_over(row[index].strip(), "") for index in more_ids))
             ):
-                passed_over += row != self._header
+                passed_over += 1
                 ours = False
                 continue
             try:
@@ -104,6 +106,9 @@ class Table:
             tally.counts["without_patient"] += 1
             return follows_ours
         row = self._regular(row)
+        if row[self._id_columns[0]] == self._header[self._id_columns[0]].strip():
+            cause = "a second table with other headings starts here"
+            raise Refusal("malformed_table", "", cause, "Give each table a file or a sheet of its own.")
         if not any(row[index] for index in self._id_columns):
             # Reports often give the identifier only on a patient's first row, and guessing could admit a stranger.
             if follows_ours or not self._gate.skip_others:
