@@ -7,7 +7,10 @@ endif
 PACKAGES := contracts importers fixtures tasks pipeline
 READY := .venv/.installed
 
-.PHONY: demo test lint schemas bench
+BROWSER_READY := .venv/.browser-installed
+AXE := build/browser/node_modules/axe-core/axe.min.js
+
+.PHONY: demo test test-browser lint schemas bench
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -21,12 +24,25 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/python -m pytest --numprocesses auto
 
+$(BROWSER_READY): requirements-browser.txt $(READY)
+	$(BIN)/python -m pip install --quiet --requirement requirements-browser.txt
+	touch $@
+
+$(AXE):
+	npm install --prefix build/browser --no-save --no-package-lock --no-audit --no-fund --ignore-scripts axe-core@4.14.1
+
+# Needs chromium and npm on the PATH.
+test-browser: $(BROWSER_READY) $(AXE)
+	$(BIN)/python -m pytest -m browser tests/test_browser.py
+
 # mypy finds packages by folder name, so it is shown the five under the name that they install as.
+# Where links cannot be made, as in Git Bash on Windows, `ln -s` copies; so it is run in the links' own folder.
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	rm -rf build/types
 	mkdir -p build/types/contextsafe
-	for name in $(PACKAGES); do rm -rf build/types/contextsafe/$$name; ln -s ../../../$$name build/types/contextsafe/$$name; done
+	cd build/types/contextsafe && ln -s $(addprefix ../../../,$(PACKAGES)) .
 	MYPYPATH=build/types $(BIN)/mypy --namespace-packages --explicit-package-bases --package contextsafe
 	$(BIN)/lint-imports
 

@@ -12,8 +12,8 @@ from contextsafe.tasks.divergence.groups import group_findings
 from contextsafe.tasks.rendering.caveats import tallies
 from contextsafe.tasks.rendering.gaps import tell_gaps
 from contextsafe.tasks.rendering.sentences import acceptance, controls_sentence, group_sentence
+from contextsafe.tasks.rendering.statuses import COLOURS
 
-COLOURS = {"pass": "green", "fail": "red", "indeterminate": "yellow", "blocked": "yellow"}
 MOST_LISTED = 20
 _WIDTH, _DETAIL = 110, " " * 6
 

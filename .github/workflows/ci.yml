@@ -22,3 +22,10 @@ jobs:
         run: choco install make --no-progress
       - run: make lint PYTHON=python
       - run: make test PYTHON=python
+  browser:
+    runs-on: ubuntu-latest
+    container: python:3.11-bookworm
+    steps:
+      - uses: actions/checkout@v4
+      - run: apt-get update && apt-get install -y --no-install-recommends chromium npm fonts-dejavu-core
+      - run: make test-browser

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import get_args
 
 from contextsafe.contracts.delta import Change, ChangedInputs, Delta, FindingChange, Movement, Outcome, Story
-from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.outcomes import Result
 from contextsafe.contracts.receipt import Payload, Receipt, Relaxation

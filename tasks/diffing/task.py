@@ -11,7 +11,7 @@ from contextsafe.tasks.step import Step
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TwoReceipts(Work):
-    """Two stored receipts, taken as they are."""
+    """Two stored receipts, taken as they are. The label is their builds', as BEFORE/AFTER."""
 
     before: Receipt
     after: Receipt
@@ -36,7 +36,8 @@ class RenderDiff(Step):
         return {"delta": self.clone(Diff)}
 
     def settings(self) -> dict[str, object]:
-        return {"lang": self.job.lang}
+        return {"lang": self.job.lang, "builds": self.job.label}
 
     def compute(self) -> dict[str, bytes]:
-        return {"delta.html": delta_page(self.requires()["delta"].load(Delta), self.job.lang)}
+        delta = self.requires()["delta"].load(Delta)
+        return {"delta.html": delta_page(delta, self.job.lang, self.job.label.replace("/", " → "))}

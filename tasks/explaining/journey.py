@@ -6,7 +6,6 @@ from pathlib import Path
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import SourceFile, Sources
 from contextsafe.contracts.divergence import Finding
-from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.observations import Observation, ObservationSet
 from contextsafe.contracts.outcomes import Evidence, Reason, Result, Status
@@ -91,7 +90,7 @@ def _known_case(typed: str, cases: tuple[str, ...]) -> str:
     for case_id in (typed.strip().upper(), typed.strip().upper().removeprefix("CSYN-")):
         if case_id in cases:
             return case_id
-    mend = nearest_hint(typed, set(cases)) or f"Give a case's id, such as {cases[0]}."
+    mend = f"Give a case's id, such as {cases[0]}."
     raise Refusal("unknown_case", "case", "this build has no such case", mend)
 
 

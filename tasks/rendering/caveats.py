@@ -1,11 +1,10 @@
 """What narrows a run, in plain words: settings that loosen a check, and records that were not judged."""
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from contextsafe.contracts.pathway import WITHOUT_ORDERS
 from contextsafe.contracts.readings import Count
 from contextsafe.contracts.receipt import Loosening, Payload, Relaxation
-from contextsafe.contracts.values import Subject
 from contextsafe.tasks.rendering.concepts import CONCEPT_WORDS, concept_name
 from contextsafe.tasks.rendering.language import N_, _
 
@@ -67,5 +66,5 @@ def setting_place(relaxation: Relaxation) -> str:
 def _value_words(value: str) -> str:
     concept, _dot, part = value.partition(".")
     if concept in CONCEPT_WORDS:
-        return concept_name(cast(Subject, concept)) + (f" ({part})" if part else "")
+        return concept_name(concept) + (f" ({part})" if part else "")
     return _("patients who have no order") if value == WITHOUT_ORDERS else value

@@ -5,7 +5,7 @@ from contextsafe.contracts.values import Subject
 from contextsafe.tasks.rendering import changes
 from contextsafe.tasks.rendering.concepts import concept_name
 from contextsafe.tasks.rendering.language import _, ngettext
-from contextsafe.tasks.rendering.markup import Cell, Table, lines, mark, note
+from contextsafe.tasks.rendering.markup import Cell, Table, lines, listed, mark, note
 
 
 def comparison(delta: Delta) -> dict[str, object]:
@@ -15,7 +15,7 @@ def comparison(delta: Delta) -> dict[str, object]:
             _outcome(first.concept, first.before),
             _outcome(first.concept, first.after),
             lines(_(changes.MOVEMENTS[first.change]), note(ngettext("{n} check", "{n} checks", rules))),
-            note(", ".join(case_ids)),
+            note(listed(case_ids)),
         ]
         for first, case_ids, rules in changes.moves(delta.changes)
     ]

@@ -1,7 +1,6 @@
 """The layout of the pathway's picture: a box for each boundary, and under them a track for each concept."""
 
 from collections import defaultdict
-from textwrap import shorten
 from typing import NamedTuple
 
 from contextsafe.contracts.receipt import Payload
@@ -11,7 +10,13 @@ from contextsafe.tasks.rendering.language import _, ngettext
 from contextsafe.tasks.rendering.statuses import MARKS
 
 # In pixels. A letter's width is an estimate, since the reader's fonts are unknown.
-_LETTER, _LEAST_WIDTH, _GUTTER, _BOX_HEIGHT, _TRACK, _BYPASS, _PILL = 8, 1000, 44, 48, 38, 19, 24
+_LETTER = 8
+_LEAST_WIDTH = 1000
+_GUTTER = 44
+_BOX_HEIGHT = 48
+_TRACK = 36
+_BEND = 16
+_PILL = 24
 
 
 class Box(NamedTuple):
@@ -79,12 +84,12 @@ def draw(payload: Payload, marks: Marks) -> Diagram:
 
 
 def _note(payload: Payload, name: str, room: int) -> str:
+    counts = payload.relaxations.counts.get(name)
+    if counts is not None and not counts.get("records"):
+        return _("not observed")
     if system := payload.scope.systems.get(name):
-        return shorten(system, room, placeholder="…")
-    if (counts := payload.relaxations.counts.get(name)) is None:
-        return ""
-    records = counts.get("records", 0)
-    return ngettext("{n} record", "{n} records", records) if records else _("not observed")
+        return system if len(system) <= room else system[: room - 1] + "…"
+    return ngettext("{n} record", "{n} records", counts["records"]) if counts else ""
 
 
 def _arrow(start: int, end: int, top: int, box_width: int, rise: int) -> str:
@@ -97,8 +102,8 @@ def _arrow(start: int, end: int, top: int, box_width: int, rise: int) -> str:
 def _track(start: int, end: int, y: int, pitch: int) -> str:
     if end - start == pitch:
         return f"M{start} {y}H{end}"
-    bend = pitch // 4
-    return f"M{start} {y}q{bend} {-_BYPASS} {2 * bend} {-_BYPASS}H{end - 2 * bend}q{bend} 0 {2 * bend} {_BYPASS}"
+    # A branch's track curves in from above, as its arrow does. Drawn in full, it would cross the marks in between.
+    return f"M{end - pitch // 2 + 10} {y - _BEND}q0 {_BEND} {_BEND} {_BEND}H{end}"
 
 
 def _flow(before: str, after: str) -> str:

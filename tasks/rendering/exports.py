@@ -11,7 +11,7 @@ from contextsafe.tasks.rendering.concepts import concept_name, item_name
 from contextsafe.tasks.rendering.escaping import one_line, spreadsheet_cell
 from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, tell_gaps
 from contextsafe.tasks.rendering.reasons import advice
-from contextsafe.tasks.rendering.report import Report, in_one_line
+from contextsafe.tasks.rendering.report import Mismatch, Report, in_one_line
 from contextsafe.tasks.rendering.sentences import reason_words, sentence, verdict_sentence
 from contextsafe.tasks.rendering.values import place_words
 
@@ -90,22 +90,20 @@ def _finding_rows(report: Report) -> Iterator[dict[str, object]]:
             "why_it_matters": why,
             "check_first": check,
         }
-        rows = [
-            {
-                "item": item_name(each.item),
-                "expected": in_one_line(each.expected),
-                "seen": in_one_line(each.seen),
-                "sightings_affected": each.affected,
-                "sightings_judged": each.judged,
-            }
-            | {
-                "file": each.places[0].file if each.places else None,
-                "field": place_words(*each.places[0][1:]) if each.places else None,
-                "pointer": each.places[0].pointer if each.places else None,
-            }
-            for each in report.mismatches(finding)
-        ]
-        yield from (about | row for row in rows or [{}])
+        yield from [about | _values(each) for each in report.mismatches(finding)] or [about]
+
+
+def _values(mismatch: Mismatch) -> dict[str, object]:
+    cells: dict[str, object] = {
+        "item": item_name(mismatch.item),
+        "expected": in_one_line(mismatch.expected),
+        "seen": in_one_line(mismatch.seen),
+        "sightings_affected": mismatch.affected,
+        "sightings_judged": mismatch.judged,
+    }
+    for file, pointer, carrier in mismatch.places[:1]:
+        cells |= {"file": file, "field": place_words(pointer, carrier), "pointer": pointer}
+    return cells
 
 
 def _gap_rows(report: Report) -> Iterator[dict[str, object]]:

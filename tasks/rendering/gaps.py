@@ -93,7 +93,8 @@ def tell_gaps(payload: Payload) -> list[ToldGap]:
 def _why_missing(gap: Gap, payload: Payload, with_orders: set[str]) -> tuple[str, str] | None:
     counts = payload.relaxations.counts.get(gap.checkpoint)
     if has_no_file(payload, gap.checkpoint):
-        check = _("Put its exports in evidence/<build>/{checkpoint}/, or correct files.", checkpoint=gap.checkpoint)
+        folder = f"evidence/<build>/{gap.checkpoint}/"
+        check = _("Put its exports in {folder}, or correct its files setting.", folder=folder)
         return _("no file was found"), check
     if counts is None:  # Observations that were made elsewhere do not say what was read.
         return None

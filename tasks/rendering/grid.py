@@ -61,10 +61,12 @@ def patient_grid(payload: Payload, marks: Marks) -> list[Row]:
 
 
 def _cells(marks: dict[str, set[str]]) -> tuple[Cell, ...]:
-    def named(mark: str) -> str:
-        # A list says nothing where all is well, or where nothing at all could be told.
-        if _RANK[mark] >= _RANK["pass"] or (mark not in ("fail", "echo") and marks.keys() <= {mark, "not_applicable"}):
-            return ""
-        return ", ".join(concept_name(concept) for concept in CONCEPT_WORDS if concept in marks[mark])
+    """Concepts are named where their trouble begins, unless nothing at all could be told."""
+    shown = [mark for mark in worst_first(marks) if mark != "echo" or "fail" not in marks]
 
-    return tuple(Cell(mark, named(mark)) for mark in worst_first(marks))
+    def named(mark: str) -> str:
+        is_partial_gap = mark in ("indeterminate", "blocked") and not marks.keys() <= {mark, "not_applicable"}
+        concepts = marks[mark] if mark == "fail" or is_partial_gap else set()
+        return ", ".join(concept_name(concept) for concept in CONCEPT_WORDS if concept in concepts)
+
+    return tuple(Cell(mark, named(mark)) for mark in shown)

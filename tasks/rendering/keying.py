@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from contextsafe.contracts.values import ADMINISTRATIVE, Value, presence
+from contextsafe.contracts.values import ADMINISTRATIVE, Spcu, Value, presence
 from contextsafe.fixtures.chart import Chart, ChartOrder
 from contextsafe.tasks.rendering.language import N_, _
 from contextsafe.tasks.rendering.markup import Cell, Table, lines, note
@@ -23,7 +23,8 @@ def sheet_of(chart: Chart) -> Sheet:
     for number, order in enumerate(chart.orders, 1):
         title = _("Order {number}", number=number)
         entries += [(f"{title}: {label}", value) for label, value in _order(order)]
-    return Sheet(chart.case_id, Table([_("Field"), _("Enter"), _("Done")], [[*entry, _BOX] for entry in entries]))
+    rows = [[*entry, _BOX] for entry in entries]
+    return Sheet(chart.case_id, Table([_("Field"), _("Enter"), _("Done")], rows, "keying"))
 
 
 def _patient(chart: Chart) -> Iterator[tuple[str, Cell]]:
@@ -44,7 +45,7 @@ def _patient(chart: Chart) -> Iterator[tuple[str, Cell]]:
 def _order(order: ChartOrder) -> Iterator[tuple[str, Cell]]:
     numbers = [f"{_('order')}: {order.order_id}", order.specimen_id and f"{_('specimen')}: {order.specimen_id}"]
     yield _("test"), lines(f"{order.test_name} ({order.test})", note(", ".join(filter(None, numbers))))
-    for spcu in order.spcus or [None]:
+    for spcu in order.spcus or [Spcu()]:
         yield _("sex parameter for clinical use"), _entry(spcu)
     for support in order.support:
         yield _("supporting observation"), f"{support.name} ({support.code})"

@@ -3,7 +3,7 @@
 from contextsafe.contracts.delta import Delta
 from contextsafe.tasks.rendering import changes
 from contextsafe.tasks.rendering.escaping import markdown_text as text
-from contextsafe.tasks.rendering.language import _, speaking
+from contextsafe.tasks.rendering.language import ENGLISH, _, speaking
 from contextsafe.tasks.rendering.pages import TRANSLATION_NOTICE
 from contextsafe.tasks.rendering.statuses import MARKS
 
@@ -15,7 +15,7 @@ def delta_markdown(delta: Delta, before: str, after: str, lang: str) -> bytes:
             blocks = [f"**{title}:** {changes.headline(delta)}"]
         else:
             blocks = [f"## {title}", f"**{changes.headline(delta)}** {changes.counts_line(delta)}.", *_body(delta)]
-        if _(TRANSLATION_NOTICE) != TRANSLATION_NOTICE:
+        if lang != ENGLISH:
             blocks.append(f"> {_(TRANSLATION_NOTICE)}")
     return ("\n\n".join(blocks) + "\n").encode()
 

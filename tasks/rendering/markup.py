@@ -17,6 +17,7 @@ class Table(NamedTuple):
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
+    style: str = ""
 
 
 def code(text: str) -> Markup:
@@ -27,6 +28,15 @@ def note(text: Cell) -> Cell:
     return text and Markup("<small>%s</small>") % text
 
 
+def beside(text: Cell, detail: str) -> Markup:
+    return Markup(" ").join(filter(None, (text, note(detail))))
+
+
+def listed(ids: Sequence[str]) -> Markup:
+    """A line may break between ids, and not at the hyphen inside one."""
+    return Markup(", ").join(Markup('<span class="id">%s</span>') % each for each in ids)
+
+
 def lines(*cells: Cell) -> Markup:
     return Markup("<br>").join(filter(None, cells))
 
@@ -34,7 +44,7 @@ def lines(*cells: Cell) -> Markup:
 def mark(status: str, detail: str = "") -> Markup:
     symbol, word = MARKS[status]
     shown = Markup('<span class="status %s"><i aria-hidden="true">%s</i> %s</span>') % (status, symbol, _(word))
-    return shown + Markup(" ") + note(detail) if detail else shown
+    return beside(shown, detail)
 
 
 def parts(side: Sequence[Part], faulty_tag: str) -> Markup:

@@ -14,9 +14,9 @@ from contextsafe.tasks.rendering.caveats import setting_place, setting_words, ta
 from contextsafe.tasks.rendering.concepts import concept_name, item_name
 from contextsafe.tasks.rendering.diagram import draw
 from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, ToldGap, has_no_file, tell_gaps
-from contextsafe.tasks.rendering.grid import marks_of, patient_grid
+from contextsafe.tasks.rendering.grid import Marks, marks_of, patient_grid
 from contextsafe.tasks.rendering.language import _, ngettext
-from contextsafe.tasks.rendering.markup import Cell, Table, code, lines, mark, note, parts
+from contextsafe.tasks.rendering.markup import Cell, Table, beside, code, lines, listed, mark, note, parts
 from contextsafe.tasks.rendering.reasons import advice, what_happened
 from contextsafe.tasks.rendering.report import Mismatch, Report
 from contextsafe.tasks.rendering.sentences import acceptance, controls_sentence, group_sentence, verdict_sentence
@@ -51,24 +51,27 @@ def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
         "findings": [_finding_card(group, report, grounds, accepted) for group in groups],
         "gaps": [_gap_card(told, report, accepted) for told in tell_gaps(payload)],
         "warnings": [f"{each.checkpoint}: {each.words}" for each in tallies(payload) if each.is_warning],
+        "loosenings": _loosenings(payload),
         "loosened": _loosened(payload),
         "counts": [(_(MARKS[each][1]), f"{payload.summary.get(each, 0):,}") for each in STATUSES],
         "legend": ("pass", "fail", "echo", "indeterminate", "blocked", "not_applicable"),
         "diagram": draw(payload, marks),
-        "grid": Table(
-            [_("Patient"), *payload.divergence.pathway],
-            [
-                [
-                    lines(", ".join(row.case_ids), note(_("cisgender control")) if row.is_control else ""),
-                    *(lines(*(mark(*each) for each in cell)) for cell in row.cells),
-                ]
-                for row in patient_grid(payload, marks)
-            ],
-        ),
+        "grid": _grid(payload, marks),
         "read": _what_was_read(payload, report),
         "rules": None if report else _rule_counts(payload),
         "scope": list(_scope(receipt)),
     }
+
+
+def _grid(payload: Payload, marks: Marks) -> Table:
+    rows = [
+        [
+            beside(listed(row.case_ids), _("cisgender control") if row.is_control else ""),
+            *(lines(*(mark(*each) for each in cell)) for cell in row.cells),
+        ]
+        for row in patient_grid(payload, marks)
+    ]
+    return Table([_("Patient"), *payload.divergence.pathway], rows, "grid")
 
 
 Grounds = dict[tuple[str, str, str], dict[Evidence, None]]
@@ -109,9 +112,8 @@ def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, 
         columns = [_("Patient"), _("Outcome"), _("Rules"), _("Source hash and pointer")]
         rows = [[_patient(each, None, accepted), *_outcome_cells(each, grounds)] for each in findings]
     taken = acceptance([each.finding_id for each in findings], accepted)
-    return Card(
-        first.finding_id, "fail", group_sentence(findings), taken, remarks, said, Table(columns, rows), snippets
-    )
+    table = Table(columns, rows, "values" if report else "")
+    return Card(first.finding_id, "fail", group_sentence(findings), taken, remarks, said, table, snippets)
 
 
 def _explain_command(report: Report, case_id: str) -> str:
@@ -130,7 +132,7 @@ def _mismatch_cells(mismatch: Mismatch) -> list[Cell]:
     for place in mismatch.places[:MOST_PLACES]:
         files.setdefault(place.file, []).append(place_words(place.pointer, place.carrier))
     where = lines(*(lines("; ".join(places), note(code(file))) for file, places in files.items()))
-    count = _("{some} of {all}", some=f"{mismatch.affected:,}", all=f"{mismatch.judged:,}") if mismatch.judged else ""
+    count = _("{some} of {all}", some=mismatch.affected, all=mismatch.judged) if mismatch.judged else ""
     return [parts(mismatch.expected, "b"), parts(mismatch.seen, "mark"), where, count]
 
 
@@ -138,7 +140,7 @@ def _outcome_cells(finding: Finding, grounds: Grounds) -> list[Cell]:
     sources = list(grounds.get((finding.case_id, finding.checkpoint, finding.concept), ()))[:MOST_PLACES]
     return [
         lines(*(lines(what_happened(finding.concept, each), note(code(each))) for each in finding.reasons)),
-        ", ".join(finding.rule_ids),
+        listed(finding.rule_ids),
         lines(*(code(f"{each.source_sha256[:12]} {each.source_pointer}") for each in sources)),
     ]
 
@@ -148,11 +150,19 @@ def _gap_card(told: ToldGap, report: Report | None, accepted: Mapping[str, date]
     said = [(_("Why it matters"), _(WHY_GAPS_MATTER))] + ([(_("Check first"), told.check)] if report else [])
     row: list[Cell] = [
         lines(code(gap.finding_id), note(code(gap.reason))),
-        ", ".join(gap.case_ids),
+        listed(gap.case_ids),
         ", ".join(map(concept_name, gap.concepts)),
     ]
     table = Table([_("Finding"), _("Patients"), _("Concepts")], [row])
     return Card(gap.finding_id, gap.status, told.sentence, acceptance([gap.finding_id], accepted), [], said, table, [])
+
+
+def _loosenings(payload: Payload) -> list[tuple[str, str]]:
+    """Each effect once, with the boundaries where it holds."""
+    places: dict[str, list[str]] = {}
+    for each in payload.relaxations.settings:
+        places.setdefault(setting_words(each), []).append(setting_place(each))
+    return [(effect, ", ".join(names)) for effect, names in places.items()]
 
 
 def _loosened(payload: Payload) -> Table:
@@ -190,6 +200,7 @@ def _rule_counts(payload: Payload) -> Table:
             [rule, *(f"{counts[rule, status]:,}" for status in STATUSES)]
             for rule in sorted({rule for rule, _status in counts})
         ],
+        "numbers",
     )
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.tasks.rendering.escaping import without_controls
-from contextsafe.tasks.rendering.language import ENGLISH, N_, _, ngettext, speaking
+from contextsafe.tasks.rendering.language import ENGLISH, N_, _, speaking
 from contextsafe.tasks.rendering.report import Report
 
 if TYPE_CHECKING:
@@ -41,11 +41,11 @@ def findings_page(report: Report, lang: str) -> bytes:
         )
 
 
-def delta_page(delta: "Delta", lang: str) -> bytes:
+def delta_page(delta: "Delta", lang: str, builds: str = "") -> bytes:
     from contextsafe.tasks.rendering.comparison import comparison
 
     with speaking(lang):
-        return _page("delta.html", lang, _("Changes between two builds"), "", **comparison(delta))
+        return _page("delta.html", lang, _("Changes between two builds"), builds, **comparison(delta))
 
 
 def keying_sheet(charts: "list[Chart]", lang: str) -> bytes:
@@ -77,7 +77,6 @@ def _environment() -> "Environment":
     )
     environment.globals |= {
         "_": _,
-        "ngettext": ngettext,
         "mark": markup.mark,
         "stylesheet": (TEMPLATES / "style.css").read_text(encoding="utf-8"),
     }

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from contextsafe.contracts.outcomes import FailReason
-from contextsafe.contracts.values import PRONOUNS, Subject
+from contextsafe.contracts.values import LAB, PRONOUNS, Subject
 from contextsafe.tasks.rendering.concepts import CONCEPT_WORDS, concept_name
 from contextsafe.tasks.rendering.language import N_, _
 
@@ -40,6 +40,7 @@ WORDINGS: dict[FailReason, Wording] = {
     ),
     "records_merged": Wording(N_("record was merged with another patient's"), _MATCHING, why=_MIXED_UP),
     "wrong_patient": Wording(N_("{concept} ended up with the wrong patient"), _MATCHING, why=_MIXED_UP),
+    "wrong_order": Wording(N_("lab result arrived under another of the patient's orders"), _MATCHING, "order"),
     "legal_name_shown": Wording(N_("legal name was shown in place of the name to use"), _FIRST_NAME),
     "former_name_shown": Wording(N_("a former name was shown as current"), _FIRST_NAME),
     "escaped_components": Wording(
@@ -51,7 +52,7 @@ WORDINGS: dict[FailReason, Wording] = {
         N_("{concept} arrived with damaged letters"),
         N_("Compare the character set in MSH-18 with the one that each side of the connection uses."),
     ),
-    "value_coerced": Wording(N_("{concept} got forced to another value"), _TRANSLATION),
+    "value_coerced": Wording(N_("{concept} was forced to another value"), _TRANSLATION),
     "value_invented": Wording(
         N_("{concept} appeared where none was recorded"),
         N_("Look for a required field or a default that fills in a blank."),
@@ -142,15 +143,20 @@ WORDINGS: dict[FailReason, Wording] = {
     ),
     "value_changed_across_checkpoints": Wording(N_("{concept} differed between two boundaries"), _TRANSLATION, None),
 }
+_IN_THE_PLURAL: dict[FailReason, str] = {
+    "value_dropped": N_("pronouns were dropped"),
+    "value_coerced": N_("pronouns were forced to another value"),
+}
 
 
 def what_happened(concept: Subject, reason: FailReason) -> str:
-    if (concept, reason) == (PRONOUNS, "value_dropped"):  # The one plural concept.
-        return _("pronouns were dropped")
+    if concept == PRONOUNS and reason in _IN_THE_PLURAL:
+        return _(_IN_THE_PLURAL[reason])
     return _(WORDINGS[reason].what, concept=concept_name(concept))
 
 
 def advice(concept: Subject, reason: FailReason) -> tuple[str, str]:
     """Why it matters to a patient, and what to check first."""
     wording, words = WORDINGS[reason], CONCEPT_WORDS[concept]
-    return _(wording.why or words.why), _(wording.check, carriers=words.carriers)
+    check = _TEST_TABLE if (concept, reason) == (LAB, "value_changed") else wording.check
+    return _(wording.why or words.why), _(check, carriers=words.carriers)

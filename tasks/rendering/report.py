@@ -22,6 +22,7 @@ _RECORDS: dict[Reason, str] = {
     "disclosed": N_("a record of this patient"),
     "records_merged": N_("a record that bears two patients' identifiers"),
     "wrong_patient": N_("an order under another patient"),
+    "wrong_order": N_("a result under another order"),
 }
 
 

@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from typing import cast
 
 from contextsafe.contracts.divergence import Finding
-from contextsafe.contracts.outcomes import FailReason, GapReason, Reason
+from contextsafe.contracts.outcomes import FailReason, Reason
 from contextsafe.contracts.receipt import Payload
 from contextsafe.contracts.values import Subject
 from contextsafe.tasks.divergence.groups import Controls, FindingGroup
@@ -31,16 +30,16 @@ _OTHER_REASONS: dict[Reason, str] = {
 }
 _CONTROLS: dict[Controls, str] = {
     "hit": N_("The cisgender controls are affected too, so this is likely to affect any patient."),
-    "spared": N_("The cisgender controls pass here, so testing with cisgender patients alone would miss this."),
+    "spared": N_("The cisgender controls pass here, so testing with cisgender patients alone could miss this."),
     "not_tested": N_("No cisgender control gives a comparison here."),
 }
 
 
 def reason_words(concept: Subject, reason: Reason) -> str:
     if reason in WORDINGS:
-        return what_happened(concept, cast(FailReason, reason))
+        return what_happened(concept, reason)
     if reason in GAP_WORDINGS:
-        return _(GAP_WORDINGS[cast(GapReason, reason)][0])
+        return _(GAP_WORDINGS[reason][0])
     return _(_OTHER_REASONS[reason])
 
 

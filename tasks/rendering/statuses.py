@@ -20,6 +20,7 @@ MARKS = {
     "pass": ("✓", N_("pass")),
     "not_applicable": ("\N{EN DASH}", N_("not applicable")),
 }
+COLOURS = {"pass": "green", "fail": "red", "indeterminate": "yellow", "blocked": "yellow"}
 
 
 def worst(statuses: Iterable[Status]) -> Status:

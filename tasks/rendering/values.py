@@ -20,8 +20,8 @@ FACET_NAMES = {
     "specimen": N_("specimen"),
     "status": N_("status"),
 }
-# These are nearly always right, so they are shown only when they are at fault.
-ROUTINE_FACETS = frozenset({"code_system", "use", "order", "specimen", "status"})
+# These are nearly always right, or are told beside the value, so they are shown only when they are at fault.
+ROUTINE_FACETS = frozenset({"context", "code_system", "use", "order", "specimen", "status"})
 
 _IDENTITIES = {
     terminology.FEMALE_IDENTITY: N_("female gender identity"),
@@ -88,7 +88,7 @@ def _main_part(value: Value) -> str:
     if presence(value) != "specified" or value.value is None:
         return _(_NO_ANSWER.get(presence(value), _NO_ANSWER["absent"]))
     if isinstance(value, LabResult):
-        return f"{value.value} {value.unit or _('(no unit)')}"
+        return " ".join((value.value, value.unit or _("(no unit)")))
     if isinstance(value, GenderIdentity) and value.value in _IDENTITIES:
         return f"{_(_IDENTITIES[value.value])} ({value.value})"
     return value.value
@@ -125,7 +125,12 @@ def place_words(pointer: str, carrier: str | None = None) -> str:
             steps.append(_field(segment, occurrence, field, repeat) if segment else _(_POSITIONS[kind], number=number))
             done = match.end()
     words = ", ".join(filter(None, [*steps, pointer[done:]]))
-    return f"{words} ({carrier})".strip() if carrier and carrier not in words else words
+    return f"{words} ({carrier_words(carrier)})".strip() if carrier and carrier not in words else words
+
+
+def carrier_words(carrier: str) -> str:
+    """An extension goes by the last word of its URL."""
+    return carrier.rpartition("/")[2] if "://" in carrier else carrier
 
 
 def _field(segment: str, occurrence: str, field: str, repeat: str | None) -> str:

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import click
+
+from contextsafe.pipeline.console import say, say_bytes
+from contextsafe.pipeline.options import Command, pathway_argument
+from contextsafe.pipeline.summaries import counts_in_words, say_list
+from contextsafe.tasks.explaining.history import Episode, History, finding_history
+from contextsafe.tasks.rendering.sentences import group_sentence
+from contextsafe.tasks.rendering.statuses import COLOURS
+
+_ENDINGS = {
+    "open": "still failing in {last_seen}",
+    "not_checked": "last seen in {last_seen}, and not known to be fixed",
+    "fixed": "fixed in {ended}",
+    "moved": "ended in {ended}, where it goes wrong at an earlier boundary",
+}
+
+
+@click.command("history", cls=Command)
+@pathway_argument
+@click.option("--json", "as_json", is_flag=True, help="Print the history as JSON.")
+def command(pathway: Path, as_json: bool) -> None:
+    """List the findings of all builds, with the build in which each began and ended.
+
+    Builds are put in the order of their labels: 2027.9 comes before 2027.10.
+
+    Example: contextsafe history pathway.toml
+    """
+    history = finding_history(pathway)
+    if as_json:
+        say_bytes(history.to_bytes())
+    elif history.builds:
+        _tell(history)
+    else:
+        say(f"No build has a receipt yet. Make one with: contextsafe run {pathway} --build LABEL")
+
+
+def _tell(history: History) -> None:
+    say("Builds, in the order of their labels:", bold=True)
+    width = max(len(each.build) for each in history.builds)
+    for each in history.builds:
+        line = f"  {each.build:<{width}}  {each.verdict.upper()} ({counts_in_words(each.summary)})"
+        say(line, COLOURS[each.verdict])
+    say("Findings:" if history.findings else "No build has a finding.", bold=True)
+    alike: dict[tuple[str, ...], list[Episode]] = {}
+    for episode in history.findings:
+        finding = episode.finding
+        alike.setdefault((_life(episode), finding.checkpoint, finding.concept, finding.reason), []).append(episode)
+    for (life, *_rest), episodes in alike.items():
+        findings = [episode.finding for episode in episodes]
+        say(f"  {group_sentence(findings)}", "green" if episodes[0].state == "fixed" else "red")
+        say(f"      {life}")
+        say_list([f"{finding.case_id} ({finding.finding_id})" for finding in findings])
+
+
+def _life(episode: Episode) -> str:
+    ending = _ENDINGS[episode.state].format(last_seen=episode.last_seen, ended=episode.ended)
+    unchecked = f"; not checked in {', '.join(episode.not_checked_in)}" if episode.not_checked_in else ""
+    return f"began in {episode.began}; {ending}{unchecked}"

@@ -1,0 +1,110 @@
+"""What `diff` and `history` say of several builds."""
+
+import pytest
+from report_support import give_faults, page, words
+
+from contextsafe.pipeline import api
+from support import Site, cli
+
+PRONOUNS, COERCED, RANGE = ("F-004", "interface"), ("F-007", "lis_return"), ("F-019b", "lis_return")
+
+
+@pytest.fixture(scope="module")
+def releases(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("releases"))
+    give_faults(site, "1.9", [PRONOUNS, RANGE, ("F-001", "interface"), ("F-006", "interface")])
+    give_faults(site, "1.10", [PRONOUNS, COERCED, ("F-002", "interface")])
+    give_faults(site, "1.11", [("F-004", "ehr")])
+    site.give("lis_return", {}, "1.11")
+    for build in ("1.9", "1.10", "1.11"):
+        api.run(site.pathway, build)
+    return site
+
+
+def stories(terminal):
+    told, heading = {}, None
+    for line in terminal.splitlines():
+        if not line.startswith(" "):
+            heading = line.rstrip(":")
+        told[heading] = f"{told.get(heading, '')} {line.strip()}"
+    return told
+
+
+def test_diff_tells_each_story_under_its_heading(releases):
+    outcome = cli("diff", releases.pathway, "1.9", "1.10")
+    told = stories(outcome.out)
+
+    assert outcome.code == 1
+    assert "recorded sex or gender was forced to another value, first seen at lis_return" in told["Newly broken"]
+    assert "CTP-012: lab result lost its reference range" in told["Fixed"]
+    assert "pronouns were dropped" in told["Still failing"]
+    assert "legal name was shown" in told["Failing differently"]
+    assert "Before: name to use was dropped." in told["Failing differently"]
+    assert "Inputs that changed: evidence at interface, lis_return" in outcome.out
+
+
+def test_a_boundary_that_went_dark_is_no_longer_checked_and_not_fixed(releases):
+    terminal = cli("diff", releases.pathway, "1.10", "1.11").out
+    markdown = cli("diff", releases.pathway, "1.10", "1.11", "--format", "markdown").out
+    html = words(page(releases.built("diff-1.10/delta.html", "1.11").read_bytes()))
+
+    assert "was forced" in stories(terminal)["No longer checked"] and "was forced" not in stories(terminal)["Fixed"]
+    assert "Changes between two builds 1.10 → 1.11 " in html
+    assert "### ? No longer checked" in markdown
+    for text in (terminal, markdown, html):
+        assert "checks that passed are no longer made" in text and "It is not known to be fixed." in text
+
+
+def test_identical_builds_give_one_line(releases):
+    for style in ("text", "markdown"):
+        outcome = cli("diff", releases.pathway, "1.9", "1.9", "--format", style)
+
+        assert outcome.code == 0
+        (line,) = outcome.out.splitlines()
+        assert "identical" in line and "still failing" in line
+
+
+def test_a_fix_made_by_loosening_a_setting_shows_as_one(site):
+    for build in ("before", "after"):
+        give_faults(site, build, [("F-004", "lis_return")])
+    site.run(build="before")
+    site.configure("lis_return", 'may_omit = ["pronouns"]')
+    site.run(build="after")
+
+    told = cli("diff", site.pathway, "before", "after").out
+
+    assert "Fixed" not in told and "pronouns were dropped" in stories(told)["No longer checked"]
+    assert "Loosened at lis_return (may_omit). May be missing without failing: pronouns." in told
+
+
+def test_an_old_failure_that_reaches_another_boundary_is_told(site):
+    give_faults(site, "before", [PRONOUNS])
+    give_faults(site, "after", [PRONOUNS])
+    site.give("lis_return", {}, "before")
+    for build in ("before", "after"):
+        site.run(build=build)
+
+    told = stories(cli("diff", site.pathway, "before", "after").out)
+
+    assert "pronouns were dropped, now also at lis_return" in told["Newly broken"]
+
+
+def test_history_shows_in_which_build_each_finding_began_and_ended(releases):
+    history = cli("history", releases.pathway, "--json").json
+    lives = {
+        (each["finding"]["concept"], each["finding"]["checkpoint"]): (each["began"], each["ended"], each["state"])
+        for each in history["findings"]
+        if each["finding"]["case_id"] == "CTP-012"
+    }
+
+    assert [each["build"] for each in history["builds"]] == ["1.9", "1.10", "1.11"]
+    assert lives["lab_result", "lis_return"] == ("1.9", "1.10", "fixed")
+    assert lives["pronouns", "interface"] == ("1.9", "1.11", "moved")
+    assert lives["pronouns", "ehr"] == ("1.11", None, "open")
+    assert lives["recorded_sex_or_gender", "lis_return"] == ("1.10", None, "not_checked")
+    assert "began in 1.9; fixed in 1.10" in cli("history", releases.pathway).out
+
+
+def test_history_before_any_run_says_how_to_start(site):
+    assert "contextsafe run" in cli("history", site.pathway).out
+    assert cli("history", site.folder / "typo.toml").error["code"] == "input_unreadable"
