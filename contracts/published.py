@@ -22,6 +22,7 @@ from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import LoggedEvent, ReviewEvent, ReviewState
 from contextsafe.contracts.rulebook import Results, Rulebook
 from contextsafe.contracts.rules import RuleSet
+from contextsafe.contracts.selftest import SelfTest
 from contextsafe.contracts.signatures import DsseEnvelope, Statement, Trust
 from contextsafe.contracts.upkeep import CleanupReport, Diagnostics, EventSummary, SupportBundle
 
@@ -59,6 +60,7 @@ DOCUMENTS: dict[str, type[Contract]] = {
     "review-state": ReviewState,
     "rule-set": RuleSet,
     "rulebook": Rulebook,
+    "selftest": SelfTest,
     "signatures": DsseEnvelope,
     "sources": Sources,
     "statement": Statement,

@@ -65,8 +65,9 @@ class Workspace:
 
     @cached_property
     def roster(self) -> Roster:
+        cases = self.pack.cases  # A refusal of the pack names its own file.
         try:
-            return Roster.of(self.pack.cases, self.pathway.patients)
+            return Roster.of(cases, self.pathway.patients)
         except Refusal as refusal:
             raise refusal.inside(str(self.file)) from None
 

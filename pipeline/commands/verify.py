@@ -39,11 +39,11 @@ def _summarise(build: str, found: Verification) -> None:
         say(f"Build {build}: VERIFIED ({found.exports} exports, {found.artifacts} artifacts)", "green", bold=True)
         say(f"The evidence gives this same receipt again: {found.receipt.payload_sha256}")
         say(f"The receipt's verdict is {found.receipt.payload.verdict.upper()}.")
-        return
-    say(f"Build {build}: NOT VERIFIED", "red", bold=True)
+    else:
+        say(f"Build {build}: NOT VERIFIED", "red", bold=True)
     for each in found.differences:
         say(f"  {each.where}: {each.what}")
     if not found.recomputed:
         say("The receipt could not be worked out again.")
     if not found.same_code:
-        say("The run was made by another version of ContextSafe or its libraries.")
+        say("Another version of ContextSafe or its libraries made the run, so receipt.html was only rehashed.")

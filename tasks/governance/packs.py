@@ -78,13 +78,15 @@ def _describe_manifest(manifest: PackManifest) -> PackContents:
 
 
 def objections(pack: PackContents, as_of: date) -> Iterator[Refusal]:
-    """Every reason why this pack is not an approved one on this day, the weightiest first."""
-    yield from _lapse("pack", "lifecycle", pack.lifecycle, as_of)
+    """Every reason why this pack is not an approved one on this day."""
     for part in pack.parts:
         yield from _lapse(part.kind, part.id, part.lifecycle, as_of) if part.lifecycle else ()
     if pack.lifecycle.status == "draft":
-        mend = 'Once it has been reviewed, set status = "active" and declare its approvals. `run` works without them.'
-        yield Refusal("pack_not_active", "lifecycle.status", "the pack is a draft, and so is not approved", mend)
+        mend = 'Once it has been reviewed, set status = "active" and declare its approvals.'
+        lapse = pack.lifecycle.lapse(as_of)
+        cause = "the pack is a draft, and so is not approved" + (f"; on {as_of} it is also {lapse}" if lapse else "")
+        yield Refusal("pack_not_active", "lifecycle.status", cause, mend)
+    yield from _lapse("pack", "lifecycle", pack.lifecycle, as_of)
     for source in pack.sources:
         dates = {"valid_from": source.reviewed_on, "review_by": source.review_by, "withdrawn_on": source.withdrawn_on}
         yield from _lapse("source", source.source_id, Lifecycle(status=source.status, **dates), as_of)

@@ -11,7 +11,7 @@ from contextsafe.contracts.pathway import Format, ReadSettings
 from contextsafe.contracts.plan import Plan, Preflight
 from contextsafe.contracts.terminology import SYNTHETIC_PREFIX
 from contextsafe.contracts.text import to_text
-from contextsafe.importers.gate import _DIRECT_IDENTIFIER, Gate, Roster
+from contextsafe.importers.gate import Gate, Roster, looks_like_identifier
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.reading import read_boundary
 from contextsafe.importers.streams import Part, Source, visit_parts
@@ -63,7 +63,7 @@ def _check_envelope(plan: Plan, part: Part) -> None:
     for index, record in enumerate(envelope.records):
         for field, text in record.to_data().items():
             where = f"records[{index}].{field}"
-            if _DIRECT_IDENTIFIER.search(text):
+            if looks_like_identifier(text):
                 cause = "this is shaped like a social security number, phone number or email address"
                 raise Refusal("direct_identifier", where, cause, "Remove it and export again.")
             if not _CODE.fullmatch(text):

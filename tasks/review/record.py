@@ -7,7 +7,7 @@ from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import LoggedEvent, Outcome, ReviewEvent
-from contextsafe.importers.gate import _DIRECT_IDENTIFIER
+from contextsafe.importers.gate import looks_like_identifier
 from contextsafe.tasks.chain import Chain, Entry
 from contextsafe.tasks.review.ledger import Ledger, gate_day, outcomes_of
 from contextsafe.tasks.review.remediation import Rerun
@@ -58,7 +58,7 @@ def _bound(event: ReviewEvent, outcome: Outcome, receipt: Receipt, rerun: Rerun 
 def _check_labels(event: ReviewEvent) -> None:
     labels = {"reference": [event.reference or ""], "signers": [signer.organization for signer in event.signers]}
     for name, texts in labels.items():
-        if any(map(_DIRECT_IDENTIFIER.search, texts)):
+        if any(map(looks_like_identifier, texts)):
             cause = "this is shaped like a social security number or a phone number, and the log is kept for good"
             raise Refusal("direct_identifier", name, cause, "Use another label.")
 

@@ -7,9 +7,12 @@ from pathlib import Path
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import Manifest, Sources
 from contextsafe.contracts.canonical import digest
-from contextsafe.contracts.receipt import Payload, Receipt
+from contextsafe.contracts.delta import Delta
+from contextsafe.contracts.documents import read_document
+from contextsafe.contracts.receipt import Payload, Receipt, read_receipt
 from contextsafe.importers.reading import read_boundary
 from contextsafe.importers.streams import Source
+from contextsafe.tasks.diffing.compare import compare_receipts
 from contextsafe.tasks.evidence.locate import locate
 from contextsafe.tasks.files import read_if_there
 from contextsafe.tasks.publishing.folder import RECEIPT
@@ -92,3 +95,17 @@ def check_page(folder: Path, manifest: Manifest, receipt: Receipt, languages: tu
     pages = [receipt_page(receipt, lang) for lang in languages if digest(lang) in used]
     if read_if_there(folder / "receipt.html") not in pages:
         yield Difference("recomputed", "receipt.html", f"this is not the page that {RECEIPT} gives")
+
+
+def check_deltas(folder: Path, receipt: Receipt) -> Iterator[Difference]:
+    """No manifest lists a comparison. It is checked for as long as the receipt that it compares with is there."""
+    for path in sorted(folder.glob("diff-*/delta.json")):
+        delta, other = read_document(path, Delta), folder.with_name(path.parent.name.removeprefix("diff-"))
+        places = (other / "history" / f"{delta.before_payload_sha256}.json", other / RECEIPT)
+        before = next((read_receipt(place) for place in places if place.exists()), None)
+        if (
+            before
+            and before.payload_sha256 == delta.before_payload_sha256
+            and compare_receipts(before, receipt) != delta
+        ):
+            yield Difference("recomputed", path.relative_to(folder).as_posix(), "the two receipts give another")

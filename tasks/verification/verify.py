@@ -18,7 +18,14 @@ from contextsafe.tasks.signing.statement import Record
 from contextsafe.tasks.store import code_digest
 from contextsafe.tasks.verification.artifacts import check_hashes, check_history, check_schemas, listed_hashes
 from contextsafe.tasks.verification.differences import Difference, Kind
-from contextsafe.tasks.verification.recompute import changed_inputs, check_page, compare, find_evidence, recompute
+from contextsafe.tasks.verification.recompute import (
+    changed_inputs,
+    check_deltas,
+    check_page,
+    compare,
+    find_evidence,
+    recompute,
+)
 from contextsafe.tasks.workspace import Workspace, build_folder
 
 
@@ -81,8 +88,11 @@ def _check_run(
     if found.receipt:
         with found.checking("input"):
             found.differences += changed_inputs(workspace, found.receipt.payload, since)
-        # Another version words the page differently, and then only its hash can be checked.
-        found.differences += check_page(folder, manifest, found.receipt, languages) if found.same_code else ()
+    # Another version may word these differently, and then only their hashes and schemas can be checked.
+    if found.receipt and found.same_code:
+        found.differences += check_page(folder, manifest, found.receipt, languages)
+        with found.checking("artifact"):
+            found.differences += check_deltas(folder, found.receipt)
     with found.checking("evidence"):
         recorded = read_document(folder / "sources.json", Sources)
         found.exports = sum(map(len, recorded.boundaries.values()))
