@@ -104,9 +104,11 @@ def _place(position: Position, own: tuple[Bounds, ...], dual: tuple[Bounds, ...]
     """A value and its flag. Below and above lie outside every range that the laboratory may show."""
     lows = [Decimal(bounds.low) for bounds in own + dual if bounds.low]
     highs = [Decimal(bounds.high) for bounds in own + dual if bounds.high]
-    step = Decimal(1).scaleb(min((int(bound.as_tuple().exponent) for bound in lows + highs), default=0))
-    if not {"below": lows, "lower_bound": lows, "inside": lows + highs}.get(position, highs):
+    needed = {"below": lows, "lower_bound": lows, "inside": lows + highs}.get(position, highs)
+    if not needed:
         raise ValueError("the lab table has no bound on the side that this order's position needs")
+    # A spreadsheet saves 32.0 as 32, so trailing zeros must not change the value.
+    step = Decimal(1).scaleb(min(0, *(int(bound.normalize().as_tuple().exponent) for bound in lows + highs)))
     if position == "below":
         return f"{min(lows) - step:f}", "L"
     if position == "above":
@@ -114,9 +116,16 @@ def _place(position: Position, own: tuple[Bounds, ...], dual: tuple[Bounds, ...]
     if position == "inside":
         if lows and highs and max(lows) > min(highs):  # The ranges do not meet, so no value is inside them all.
             return _place(position, (own + dual)[:1], ())
-        middle = (max(lows) + min(highs)) / 2 if lows and highs else max(lows) + step if lows else min(highs) - step
-        return f"{middle.quantize(step):f}", "N"
+        return f"{_inside(max(lows, default=None), min(highs, default=None), step):f}", "N"
     bounds = (own + dual)[0]
     if position == "lower_bound":
         return bounds.low or f"{max(lows):f}", "L" if bounds.low_inclusive is False else "N"
     return bounds.high or f"{min(highs):f}", "H" if bounds.high_inclusive is False else "N"
+
+
+def _inside(low: Decimal | None, high: Decimal | None, step: Decimal) -> Decimal:
+    if low is None or high is None:
+        return low + step if low is not None else (high or Decimal()) - step
+    middle = (low + high) / 2
+    rounded = middle.quantize(step)
+    return rounded if low < rounded < high else middle

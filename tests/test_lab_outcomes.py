@@ -50,7 +50,7 @@ def test_the_newest_result_counts_in_whatever_order_they_were_logged(results, ex
 
 def test_results_without_times_all_count():
     table = (
-        "MRN,Test,Value,Unit,Result time\nCSYN-CTP-012,CS-BYSEX,1,mg/dL,\nCSYN-CTP-012,CS-BYSEX,46.1,mg/dL,2027-01-01\n"
+        "MRN,Test,Value,Unit,Result time\nCSYN-CTP-012,CS-BYSEX,1,mg/dL,\nCSYN-CTP-012,CS-BYSEX,47,mg/dL,2027-01-01\n"
     )
 
     assert Judged({"lis": table.encode()}).of("CTP-012", "A-026") == WRONG
@@ -152,6 +152,17 @@ def test_dual_ranges_that_do_not_meet_give_a_value_that_fits_its_flag(position, 
     assert (made.value, made.flag) == expected
 
 
+@pytest.mark.parametrize(("position", "value"), [("below", 0), ("inside", 1.5), ("above", 3)])
+@pytest.mark.parametrize("bounds", [("1", "2"), ("1.0", "2.00")])
+def test_a_spreadsheet_that_drops_trailing_zeros_changes_no_value(bounds, position, value):
+    table = LabTable(rows=(LabRow(test="CS-BYSEX", unit="g/L", context="all", low=bounds[0], high=bounds[1]),))
+    case = next(each for each in pack().cases if each.case_id == "CTP-012")
+
+    made = table.expected(case, case.orders[0].model_copy(update={"position": position}), AS_OF).result
+
+    assert float(made.value) == value
+
+
 def test_a_result_under_the_patients_other_order_fails():
     content = export("hl7v2", chart("CTP-005"))
     second_order = content[content.rindex(b"SPM|1|SPEC-CSYN-005-A") : content.rindex(b"OBX")]
@@ -160,3 +171,10 @@ def test_a_result_under_the_patients_other_order_fails():
 
     assert judged.of("CTP-005", "A-025", item="order-1") == PASS
     assert judged.of("CTP-005", "A-025", item="order-2") == ("fail", "wrong_order")
+
+
+def test_another_result_for_the_same_analyte_is_not_taken_for_a_stray():
+    made = chart("CTP-005")
+    made.orders[0].result = made.orders.pop().result.model_copy(update={"value": "99"})
+
+    assert Judged({"lis": export("hl7v2", made)}).result("CTP-005", "A-025", item="order-2").status == "indeterminate"

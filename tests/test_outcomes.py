@@ -355,3 +355,52 @@ def test_a_patient_wide_spcu_reaches_an_order_that_should_have_none():
     defaulted.orders[0].spcus = [Spcu(value="male-typical")]
 
     assert at_one(export("hl7v2", defaulted)).of("CTP-008", "A-024") == ("fail", "value_invented")
+
+
+def test_a_patient_without_orders_who_is_sighted_is_judged():
+    content = message(patient("CTP-001", pronouns=HE))
+
+    assert at_one(content, may_omit="patients_without_orders").of("CTP-001", "A-008") == ("fail", "value_changed")
+
+
+def test_merged_records_are_one_finding_a_case():
+    judged = at_one(changed(export("hl7v2", chart("CTP-002")), "^MR|", "^MR~CSYN-CTP-003|"))
+
+    assert {each for each in judged.failures if each[2] == "records_merged"} == {
+        (case_id, "name_to_use", "records_merged") for case_id in ("CTP-002", "CTP-003")
+    }
+
+
+def test_an_absence_is_not_confirmed_where_the_concept_may_be_omitted():
+    never_asked = message(chart("CTP-008"))
+
+    assert at_one(never_asked).of("CTP-008", "A-008") == ABSENT
+    assert at_one(never_asked, may_omit="pronouns").of("CTP-008", "A-008") == ALLOWED
+
+
+def test_a_result_points_at_the_field_and_a_loss_at_the_record():
+    def pointers(content):
+        return [each.source_pointer for each in at_one(content).result("CTP-002", "A-008").trace.sources]
+
+    assert (pointers(RIGHT), pointers(NO_PRONOUNS)) == (["message[1]/GSP[2]-5"], ["message[1]"])
+
+
+def test_of_a_fhir_resources_versions_the_newest_counts():
+    def versions(*charts):
+        patients = [json.loads(export("fhir", each))["entry"][0]["resource"] for each in charts]
+        lines = [each | {"meta": {"versionId": str(number)}} for number, each in enumerate(patients, 1)]
+        return at_one("\n".join(map(json.dumps, lines)).encode()).result("CTP-002", "A-008").status
+
+    assert (versions(patient(pronouns=HE), patient()), versions(patient(), patient(pronouns=HE))) == ("pass", "fail")
+
+
+def test_a_support_that_was_not_exported_is_ambiguous_only_where_one_is_expected():
+    bundle = json.loads(export("fhir", chart("CTP-002"), chart("CTP-005"), stages=("orders",)))
+    for request in (each["resource"] for each in bundle["entry"]):
+        for spcu in request.get("extension", ()) if request["resourceType"] == "ServiceRequest" else ():
+            spcu["extension"][1:] = [{"url": "supportingInfo", "valueReference": {"reference": "Observation/9"}}]
+
+    judged = at_one(json.dumps(bundle).encode())
+
+    assert judged.of("CTP-002", "A-019") == ("indeterminate", "ambiguous_evidence")
+    assert {r.case_id for r in judged.results if r.reason == "ambiguous_evidence"} == {"CTP-002"}

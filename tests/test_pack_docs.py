@@ -60,7 +60,7 @@ def test_the_example_lab_table_and_case_make_a_pack(site):
 
     [case] = own.cases
     result = own.lab_table.expected(case, case.orders[0], case.birth_date).result
-    assert (result.value, result.high, result.flag) == ("63.1", "63.0", "H")
+    assert (result.value, result.high, result.flag) == ("64.0", "63.0", "H")
 
 
 def test_the_example_mapping_and_rule_are_accepted(site):

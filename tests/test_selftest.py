@@ -86,6 +86,16 @@ def test_it_uses_the_teams_own_pack_and_says_so_in_words(site):
     assert not (site.folder / "builds").exists()
 
 
+def test_a_loss_after_a_boundary_that_must_not_carry_the_value_is_put_down_to_that_boundary(site):
+    for case in sorted((site.folder / "pack/cases").iterdir())[1:]:
+        case.unlink()
+    pathway = pathway_with(site, '[boundaries.adt]\n[boundaries.ehr]\nmust_not_carry = ["pronouns"]\n[boundaries.lab]')
+
+    trial = trials_of(cli("selftest", pathway, "--json"))["F-004", "lab"]
+
+    assert (trial["status"], trial["setting"]) == ("hidden", "may_omit or must_not_carry at ehr")
+
+
 def test_the_demo_lists_every_fault_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 

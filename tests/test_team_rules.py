@@ -7,6 +7,7 @@ from hospital import Judged, changed, chart, export
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.rules import Rule
+from contextsafe.fixtures import REFERENCE_FOLDER
 from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
@@ -101,6 +102,22 @@ def test_the_predicates_give_the_same_through_evaluate_and_in_the_packs_rules_fo
     statuses = ["fail", "fail", "fail", "pass", "pass", "fail", "pass"]
     assert [each["status"] for each in evaluated] == statuses
     assert [each.status for each in site.payload().results if each.rule_id.startswith("T-")] == statuses
+
+
+def test_observations_without_sightings_are_missing_if_none_and_ambiguous_if_two(tmp_path):
+    given = json.loads((REFERENCE_FOLDER / "observations-predicates.json").read_bytes())
+
+    def reasons(observations):
+        (tmp_path / "seen.json").write_text(json.dumps(given | {"observations": observations}))
+        inputs = ["--case", REFERENCE_FOLDER / "case.json", "--rules", REFERENCE_FOLDER / "rules-predicates.json"]
+        results = cli("evaluate", *inputs, "--observations", tmp_path / "seen.json").json["payload"]["results"]
+        return {each["reason"] for each in results}
+
+    again = [each | {"observation_id": f"{each['observation_id']}-2"} for each in given["observations"]]
+
+    assert reasons(given["observations"]) == {passes_as for _, _, (passes_as, _) in PREDICATES.values()}
+    assert reasons([]) == {"missing_evidence"}
+    assert reasons(given["observations"] + again) == {"ambiguous_evidence", "record_count_preserved"}
 
 
 def test_preserved_across_needs_one_earlier_value():

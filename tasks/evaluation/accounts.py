@@ -159,7 +159,7 @@ def _names(expectation: Expectation, case: Case, record: Record, as_of: date) ->
     if usual:
         return usual + unmarked
     untyped = [each for each, name in current if fold(name.value or "") == wanted and name.use != "legal"]
-    if unmarked or untyped or current or not record.sighting.can_carry(NAME, "value"):
+    if current or not record.sighting.can_carry(NAME, "value"):
         return unmarked + untyped
     # A receiver that is given only an ended name shows it.
     every_name = (*record.of(NAME), *record.sighting.other_names)

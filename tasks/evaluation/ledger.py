@@ -63,8 +63,9 @@ class Ledger:
         self._results.append(Result.model_validate(result))
 
     def _digest(self, value: Value | None) -> str:
-        known = self._digests.get(value)
-        return known or self._digests.setdefault(value, value.digest() if value else "")
+        if value and value not in self._digests:
+            self._digests[value] = value.digest()
+        return self._digests[value]
 
     def _shared(self, expectation: Expectation, judgement: Judgement) -> dict[str, object]:
         """What all the rules on one judgement have in common. They are entered one after another."""
