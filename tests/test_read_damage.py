@@ -5,6 +5,9 @@ import json
 import tarfile
 
 import pytest
+
+from contextsafe.importers import streams, xml_stream
+from contextsafe.importers.fhir import json_documents
 from reading import (
     OURS,
     SHE,
@@ -22,9 +25,7 @@ from reading import (
     xlsx,
     zipped,
 )
-
-from contextsafe.importers import streams, xml_stream
-from contextsafe.importers.fhir import json_documents
+from support import emitted
 
 WHOLE = message(pid(), SHE)
 TABLE = f"MRN,Pronouns,Sex\n{OURS},she/her,F\n"
@@ -129,3 +130,12 @@ def test_xml_with_a_doctype_is_refused_even_when_its_format_is_named():
 
 def test_a_tar_archive_is_not_read_as_a_log():
     assert "tar" in refused(tarfile.TarInfo("a.hl7").tobuf() + WHOLE.encode()).cause
+
+
+@pytest.mark.parametrize("stop", [b"CSYN-MYR", b"Identifies as", b"LA29519-8^she/her^LN", b"ORC|RE|ORDER", b"SPEC-"])
+def test_a_v2_file_is_seen_to_be_cut_where_its_other_messages_go_on(stop):
+    whole = emitted()["results.hl7"]
+    last = whole.index(b"CSYN-CTP-013")
+
+    assert refused(whole[: whole.index(stop, last) + len(stop)]).code == "truncated_source"
+    assert read(whole.rstrip(b"\r")).counts["records"] == 14

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from reading import OURS, STRUCTURE, bundle, codes, concept, fhir_xml, observation, patient, read, tokens
 
 US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
@@ -147,3 +148,14 @@ def test_a_search_is_incomplete_until_its_next_page_is_there():
     assert read(page(self="1", next="2")).counts["missing_parts"] == 1
     assert read(page(self="1", next="2"), page(self="3", previous="2", next="4")).counts["missing_parts"] == 2
     assert "missing_parts" not in read(page(self="1", next="2"), page(self="2")).counts
+
+
+@pytest.mark.parametrize("other_patients", ["refuse", "skip"])
+@pytest.mark.parametrize("before", [0, 1, 2])
+def test_results_count_once_each_wherever_their_patient_stands_in_the_bundle(other_patients, before):
+    resources = [observation(id=name) for name in ("first", "second")]
+    resources.insert(before, patient())
+
+    reading = read(bundle(*resources), other_patients=other_patients)
+
+    assert [each.count for each in reading.sightings if each.statement.kind == "Observation"] == [2]

@@ -22,14 +22,28 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _LONGEST_LITERAL = 16
 
 
-def json_entries(stream: Stream, selector: Selector, passed_over: Callable[[int], None] | None) -> Iterator[Entry]:
-    """`passed_over` hears how many Patients were in the lines that `selector` left out."""
-    if _ONE_PER_LINE.match(stream.head):
-        return _line_entries(stream, selector, passed_over)
+def is_one_per_line(head: bytes) -> bool:
+    return bool(_ONE_PER_LINE.match(head))
+
+
+def json_entries(
+    stream: Stream,
+    selector: Selector,
+    passed_over: Callable[[int], None] | None,
+    is_read: Callable[[str], bool] = lambda pointer: False,
+) -> Iterator[Entry]:
+    """`passed_over` hears how many Patients were in the lines that `selector` left out.
+
+    `is_read` says of a line that it need not be decoded again.
+    """
+    if is_one_per_line(stream.head):
+        return _line_entries(stream, selector, passed_over, is_read)
     return _Scanner(stream).entries()
 
 
-def _line_entries(stream: Stream, selector: Selector, passed_over: Callable[[int], None] | None) -> Iterator[Entry]:
+def _line_entries(
+    stream: Stream, selector: Selector, passed_over: Callable[[int], None] | None, is_read: Callable[[str], bool]
+) -> Iterator[Entry]:
     before = 0
     for block in stream.blocks(lambda data: data.rfind(b"\n") + 1):
         ends = [match.end() for match in _LINE_END.finditer(block)]
@@ -39,13 +53,14 @@ def _line_entries(stream: Stream, selector: Selector, passed_over: Callable[[int
         if passed_over:
             passed_over(len(_PATIENT.findall(block)) - sum(len(_PATIENT.findall(line)) for line in lines.values()))
         for index, line in lines.items():
-            if not line.isspace():
-                number = before + index + 1
+            number = before + index + 1
+            pointer = f"line[{number}]"
+            if not line.isspace() and not is_read(pointer):
                 try:
                     document = STRICT_JSON.decode(to_text(line))
                 except (ValueError, RecursionError) as error:
                     raise json_refusal(error, with_line=False).inside(f"line {number}") from None
-                yield from document_entries(document, f"line[{number}]")
+                yield from document_entries(document, pointer)
         before += len(ends)
 
 
@@ -109,6 +124,9 @@ class _Scanner:
         return mark
 
     def _next_mark(self) -> str:
+        mark = self._text[self._at : self._at + 1]
+        if " " < mark <= "~":
+            return mark
         while True:
             self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
             if self._at < len(self._text) or not self._refill():

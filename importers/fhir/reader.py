@@ -1,8 +1,8 @@
-"""Read a boundary's FHIR files together, in two passes: first the Patients, then what refers to ours."""
+"""Read a boundary's FHIR files together, since a resource can come before its Patient or in another file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from urllib.parse import unquote
 
 import orjson
@@ -21,12 +21,12 @@ from contextsafe.importers.fhir.elements import (
     text,
 )
 from contextsafe.importers.fhir.entries import DELETED, Entry
-from contextsafe.importers.fhir.json_documents import HIDING_ESCAPES, json_entries
+from contextsafe.importers.fhir.json_documents import HIDING_ESCAPES, is_one_per_line, json_entries
 from contextsafe.importers.fhir.links import Facts, Node, id_in, key_in, without_version
-from contextsafe.importers.fhir.paging import Pages
+from contextsafe.importers.fhir.paging import missing_pages, page_of
 from contextsafe.importers.fhir.statements import Collected, add_statements
 from contextsafe.importers.fhir.validation import VARYING, has_valid_leaves, has_valid_shape
-from contextsafe.importers.formats import recognise
+from contextsafe.importers.formats import LINKED, recognise
 from contextsafe.importers.gate import Admission, Identifier, Name
 from contextsafe.importers.intake import Intake, Tally
 from contextsafe.importers.selection import Selector, plain_run
@@ -47,46 +47,91 @@ _NO_FACTS = Facts("Patient", (), ())
 
 def read_fhir(sources: Sequence[Source], intake: Intake, tally: Tally) -> None:
     reader = _Reader(intake, tally)
-    skips = intake.gate.skip_others
-    clues = [*map(plain_run, intake.gate.clues()), *HIDING_ESCAPES]
-
-    # Where other patients refuse the source, each of them has to be seen.
-    patients = Selector(clues if skips else [b'"Patient"', *HIDING_ESCAPES])
     for source in sources:
-        visit_parts(source, partial(reader.read, reader.first_pass, patients, tally.count_others), intake.progress)
-
-    # A reference to one of ours ends with its id, or goes on to a version.
-    references = [name.encode(errors="replace") + end for name in reader.our_ids for end in (b'"', b"/", b"\\")]
-    dependants = Selector([*clues, *references, b'"searchset"', b'"history"'] if skips else None)
-    for source in sources:
-        visit_parts(source, partial(reader.read, reader.second_pass, dependants, None), intake.progress)
-
-    tally.counts["missing_parts"] += reader.pages.missing()
-    add_statements(reader.collected, intake, tally, {source.sha256: source.name for source in sources})
+        visit_parts(source, reader.first_reading, intake.progress)
+    unsettled = reader.unsettled_parts()
+    for source in (each for each in sources if each.sha256 in unsettled):
+        visit_parts(source, partial(reader.second_reading, unsettled[source.sha256]), intake.progress)
+    collected = reader.collected()
+    tally.counts["missing_parts"] += missing_pages(collected.pages)
+    add_statements(collected, intake, tally, {source.sha256: source.name for source in sources})
 
 
 class _Reader:
+    """What is found besides Patients is kept by part, so that a second reading of a part replaces the first."""
+
     def __init__(self, intake: Intake, tally: Tally) -> None:
         self._intake, self._gate, self._tally = intake, intake.gate, tally
         self._concepts = ConceptReader(intake.gate, intake.settings.fields)
         self._facts = lru_cache(maxsize=8192)(self._read_facts)
+        self._clues = [*map(plain_run, intake.gate.clues()), *HIDING_ESCAPES]
+        # Where other patients refuse the source, each of them has to be seen.
+        self._patient_lines = Selector(self._clues if self._gate.skip_others else [b'"Patient"', *HIDING_ESCAPES])
         self._from_xml = False
+        self._patients: list[Node] = []
+        self._our_ids = set(intake.gate.roster.trusted)
         self._our_places: set[tuple[str, str]] = set()
-        self.our_ids: set[str] = set()
-        self.collected = Collected()
-        self.pages = Pages()
+        self._bare_patients: set[tuple[str, str]] = set()
+        self._found: dict[tuple[str, str], Collected] = {}
+        # By part, the ids that were not ours when they were met. None where only Patients were looked for.
+        self._doubts: dict[tuple[str, str], set[str] | None] = {}
 
-    def read(
-        self,
-        take: Callable[[Entry, Part], None],
-        selector: Selector,
-        passed_over: Callable[[int], None] | None,
-        part: Part,
+    def first_reading(self, part: Part) -> None:
+        """NDJSON is cheap to search twice. Anything else must be decoded whole, so once is better."""
+        name = recognise(part.stream.head, self._intake) if part.stream.head else None
+        if name not in LINKED:
+            return
+        found = self._found[part.place("")] = Collected()
+        doubts = self._doubts[part.place("")] = None if is_one_per_line(part.stream.head) else set()
+
+        def take(entry: Entry) -> None:
+            if entry.resource.get("resourceType") == "Patient":
+                self._take_patient(entry, part)
+            if doubts is not None:
+                self._take_other(entry, part, found, doubts)
+
+        self._read(part, take, self._patient_lines, self._tally.count_others)
+
+    def unsettled_parts(self) -> dict[str, set[str]]:
+        """By source, the parts that may hold more of our patients than the first reading could know."""
+        unsettled: dict[str, set[str]] = {}
+        for (sha256, pointer), doubts in self._doubts.items():
+            if doubts is None or (doubts and not (self._gate.skip_others and doubts.isdisjoint(self._our_ids))):
+                unsettled.setdefault(sha256, set()).add(pointer)
+        return unsettled
+
+    def second_reading(self, pointers: set[str], part: Part) -> None:
+        if part.pointer in pointers:
+            found = self._found[part.place("")] = Collected()
+            self._read(part, lambda entry: self._take_other(entry, part, found, None), self._dependant_lines, None)
+
+    @cached_property
+    def _dependant_lines(self) -> Selector:
+        # A reference to one of ours ends with its id, or goes on to a version.
+        ids = self._our_ids.difference(self._gate.roster.trusted)
+        references = [name.encode(errors="replace") + end for name in ids for end in (b'"', b"/", b"\\")]
+        return Selector([*self._clues, *references, b'"searchset"', b'"history"'] if self._gate.skip_others else None)
+
+    def collected(self) -> Collected:
+        whole = Collected(nodes=self._patients)
+        while self._found:
+            whole.extend(self._found.pop(next(iter(self._found))))
+        return whole
+
+    def _read(
+        self, part: Part, take: Callable[[Entry], None], lines: Selector, passed_over: Callable[[int], None] | None
     ) -> None:
+        self._from_xml = recognise(part.stream.head, self._intake) == "fhir-r4-xml"
+        if self._from_xml:
+            from contextsafe.importers.fhir.xml_documents import xml_entries
+
+            entries = xml_entries(part.stream)
+        else:
+            entries = json_entries(part.stream, lines, passed_over, lambda at: part.place(at) in self._bare_patients)
         try:
-            for entry in self._entries(part, selector, passed_over):
+            for entry in entries:
                 try:
-                    take(entry, part)
+                    take(entry)
                 except Refusal as refusal:
                     raise refusal.inside(entry.pointer) from None
                 except orjson.JSONEncodeError:
@@ -95,20 +140,8 @@ class _Reader:
         except RecursionError as error:
             raise json_refusal(error) from None
 
-    def _entries(self, part: Part, selector: Selector, passed_over: Callable[[int], None] | None) -> Iterator[Entry]:
-        name = recognise(part.stream.head, self._intake) if part.stream.head else None
-        self._from_xml = name == "fhir-r4-xml"
-        if self._from_xml:
-            from contextsafe.importers.fhir.xml_documents import xml_entries
-
-            yield from xml_entries(part.stream)
-        elif name == "fhir-r4-json":
-            yield from json_entries(part.stream, selector, passed_over)
-
-    def first_pass(self, entry: Entry, part: Part) -> None:
+    def _take_patient(self, entry: Entry, part: Part) -> None:
         patient = entry.resource
-        if patient.get("resourceType") != "Patient":
-            return
         admission = self._admit(patient)
         self._tally.count_record(admission)
         if admission.cases:
@@ -117,35 +150,38 @@ class _Reader:
             node.links = tuple(
                 (text(link.get("type")), reference(link.get("other"))) for link in many(patient.get("link"))
             )
-            self.collected.nodes.append(node)
+            self._patients.append(node)
             self._our_places.add(node.place)
-            self.our_ids.update(filter(None, map(id_in, (node.key, node.url))))
+            if "contained" not in patient:
+                self._bare_patients.add(node.place)
+            self._our_ids.update(filter(None, map(id_in, (node.key, node.url))))
             for case_id in admission.cases if self._intake.survey else ():
                 self._survey(case_id, patient)
 
-    def second_pass(self, entry: Entry, part: Part) -> None:
+    def _take_other(self, entry: Entry, part: Part, found: Collected, doubts: set[str] | None) -> None:
+        """`doubts` is None once every Patient is known."""
         resource = entry.resource
         kind = resource.get("resourceType")
         if not isinstance(kind, str):
             return
         if kind in _LINKS:
-            self._dependant(entry, part, kind)
-        elif kind == "Patient":
+            if node := self._dependant(entry, part, kind, doubts):
+                found.nodes.append(node)
+        elif kind == "Patient" and part.place(entry.pointer) not in self._our_places:
             # Another patient who has the id of one of ours must not be taken for ours.
             ids = {text(resource.get("id")), id_in(entry.full_url)}
-            if part.place(entry.pointer) not in self._our_places and any(map(self._may_be_ours, ids)):
-                self.collected.strangers.append(_node(entry, part, _NO_FACTS))
+            if not ids.isdisjoint(self._our_ids):
+                found.strangers.append(_node(entry, part, _NO_FACTS))
+            elif doubts is not None:
+                doubts.update(ids)
         elif kind == "Bundle":
-            self.pages.add(resource)
+            found.pages += page_of(resource)
             if resource.get("type") == "history":
-                self.collected.histories.add(_scope(part, entry.pointer + "/entry"))
+                found.histories.add(_scope(part, entry.pointer + "/entry"))
         elif kind == DELETED:
             node = _node(entry, part, _NO_FACTS)
             node.key = key_in(entry.full_url)
-            self.collected.deletions.append(node)
-
-    def _may_be_ours(self, resource_id: str) -> bool:
-        return resource_id in self.our_ids or resource_id in self._gate.roster.trusted
+            found.deletions.append(node)
 
     def _admit(self, patient: Json) -> Admission:
         resource_id = text(patient.get("id"))
@@ -153,27 +189,33 @@ class _Reader:
         names = list(map(_name, many(patient.get("name"))))
         return self._gate.admit([*identifiers, Identifier(f"Patient/{resource_id}")], names, resource_id)
 
-    def _dependant(self, entry: Entry, part: Part, kind: str) -> None:
-        """Keep an order, result, report or specimen if its subject may be ours. Whose it is, is settled later."""
+    def _dependant(self, entry: Entry, part: Part, kind: str, doubts: set[str] | None) -> Node | None:
+        """An order, result, report or specimen, if its subject may be ours. Whose it is, is settled later."""
         resource = entry.resource
         subject = one(resource.get("subject"))
         url = reference(subject)
         if not subject or url.startswith(_NOT_PATIENTS):
-            return
+            return None
         cases: tuple[str, ...] = ()
-        if not self._may_be_ours(id_in(url)):
-            cases = self._unexported_subject(subject, url)
+        if (subject_id := id_in(url)) not in self._our_ids:
+            if doubts is not None:
+                doubts.add(subject_id)
+            # Its Patient may be yet to come, so only a second reading can refuse it.
+            if doubts is None or self._gate.skip_others:
+                cases = self._unexported_subject(subject, url)
             if not cases:
-                return
+                return None
         node = _node(entry, part, self._facts_of(resource))
         node.subject, node.cases = url, cases
-        node.links = tuple((name, reference(each)) for name in _LINKS[kind] for each in many(resource.get(name)))
+        node.links = tuple(
+            [(name, reference(each)) for name in _LINKS[kind] if name in resource for each in many(resource[name])]
+        )
         node.ids = self._gate.kept_ids(_order_ids(resource, kind))
         node.is_void = kind == "ServiceRequest" and resource.get("status") == "entered-in-error"
         if kind == "Observation":
             when = resource.get("issued") or resource.get("effectiveDateTime") or resource.get("effectiveInstant")
             node.reported = _time(when) or node.updated
-        self.collected.nodes.append(node)
+        return node
 
     def _unexported_subject(self, subject: Json, url: str) -> tuple[str, ...]:
         """A subject that no exported Patient of ours answers to can still be named by an identifier."""
@@ -219,7 +261,8 @@ def _node(entry: Entry, part: Part, facts: Facts) -> Node:
     node = Node(facts, key, url, scope, entry.position, part.place(entry.pointer))
     if entry.container is not None:
         node.container = part.place(entry.container)[1]
-    if meta := one(entry.resource.get("meta")):
+    if "meta" in entry.resource:
+        meta = one(entry.resource["meta"])
         version = text(meta.get("versionId"))
         node.version = int(version[:18]) if version.isdecimal() else 0
         node.updated = _time(meta.get("lastUpdated"))

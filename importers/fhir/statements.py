@@ -8,6 +8,7 @@ from contextsafe.contracts.readings import OrderKey, Statement, Token
 from contextsafe.contracts.values import LAB, SPCU
 from contextsafe.importers.fhir.concepts import REFERENCE
 from contextsafe.importers.fhir.links import Links, Node, id_in
+from contextsafe.importers.fhir.paging import Page
 from contextsafe.importers.fhir.versions import newest_versions
 from contextsafe.importers.intake import Intake, Tally
 from contextsafe.importers.tokens import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, questions
@@ -21,6 +22,14 @@ class Collected:
     strangers: list[Node] = field(default_factory=list)
     deletions: list[Node] = field(default_factory=list)
     histories: set[str] = field(default_factory=set)
+    pages: list[Page] = field(default_factory=list)
+
+    def extend(self, other: "Collected") -> None:
+        self.nodes += other.nodes
+        self.strangers += other.strangers
+        self.deletions += other.deletions
+        self.histories |= other.histories
+        self.pages += other.pages
 
 
 class _Joined(NamedTuple):
@@ -98,6 +107,8 @@ class _Joiner:
         return made
 
     def _linked(self, node: Node, element: str) -> list[Node]:
+        if not node.links:
+            return []
         return [target for name, url in node.links if name == element for target in self._links.targets(node, url)]
 
     def _is_about_another(self, node: Node) -> bool:

@@ -15,6 +15,10 @@ _BATCH_HEADER = re.compile(rb"(?:\A|[\r\n\x0b\xbf])([FB])HS[^\w\s]{4}")
 _BATCH_TRAILER = re.compile(rb"[\r\n\x0b]([FB])TS(?:[^\w\s]([0-9]{0,9})|\s|\Z)")
 _CUT_HEADER = re.compile(rb"(?:\A|[\r\n\x0b])M(?:S(?:H[^\w\s]{0,6})?)?\Z")
 _STRAY_SEGMENT = re.compile(rb"(?:\A|[\r\n])(?:PID|OBX|OBR|GSP|GSR|GSC)\|")
+_SEGMENT = re.compile(rb"(?:\A|(?<=[\r\n]))[A-Z][A-Z0-9]{2}\|[^\r\n]*")
+_MESSAGES_COMPARED = 50
+_MESSAGES_THAT_MAKE_A_HABIT = 2
+_JUDGED = (b"PID", b"GSP", b"GSR", b"GSC", b"OBX", b"SPM")
 
 
 class Block(NamedTuple):
@@ -36,7 +40,7 @@ class Frames:
         self.lacks_messages = False
 
     def __iter__(self) -> Iterator[Block]:
-        lead = before_last = last = b""
+        lead = before_last = last = recent = b""
         count = 0
         for data in self._stream.blocks(_start_of_last_message):
             matches = list(HEADER.finditer(data))
@@ -48,11 +52,16 @@ class Frames:
                     raise cut_short("segments come before the first MSH")
             if starts:
                 before_last = (last or lead)[-16:] if len(starts) == 1 else data[: starts[-1]][-16:]
+                if not self._stream.at_end:
+                    recent = data[starts[max(len(starts) - _MESSAGES_COMPARED, 0)] :]
                 last = data[starts[-1] :]
                 unusual = [index for index, match in enumerate(matches) if match.lastindex]
                 yield Block(data, starts, unusual, count, self._stream.at_end)
                 count += len(starts)
         self._check_end(lead, before_last, last, count)
+        if last[-1:].strip(b"\r\n\x1c\x1a") and _stops_short(last, recent):
+            cause = "its last message stops where the others go on (if it is whole, end it with a line end)"
+            raise cut_short(cause, f"message {count}")
 
     def _check_end(self, lead: bytes, before_last: bytes, last: bytes, count: int) -> None:
         opened = set(_BATCH_HEADER.findall(lead))
@@ -70,6 +79,22 @@ class Frames:
         slack = last.count(b"\r") + last.count(b"\n") + 12
         if self.length_prefixed and before_last[-10:].isdigit() and int(before_last[-10:]) > len(last) + slack:
             raise cut_short("the last message is shorter than its length prefix", f"message {count}")
+
+
+def _stops_short(last: bytes, recent: bytes) -> bool:
+    """With no final line end, the messages of the same type before it show where the last should have stopped."""
+    ours, *others = map(_SEGMENT.findall, (last, *re.split(rb"(?=MSH\|\^)", recent)))
+    if not ours or not last.endswith(ours[-1]):
+        return False
+    alike = [each for each in others if each and each[0].split(b"|")[8:9] == ours[0].split(b"|")[8:9]]
+    endings = {each[-1][:3] for each in alike}
+    if len(ours) == 1 or (len(alike) >= _MESSAGES_THAT_MAKE_A_HABIT and endings.isdisjoint(s[:3] for s in ours)):
+        return bool(others[1:])
+    # Or it ends with half of a field that another has whole.
+    begun, _, tail = ours[-1].rpartition(b"|")
+    same_kind = (line.split(b"|") for each in alike for line in each if line[:3] == begun[:3])
+    wholes = {fields[ours[-1].count(b"|")] for fields in same_kind if len(fields) > ours[-1].count(b"|")}
+    return begun[:3] in _JUDGED and bool(tail) and tail not in wholes and any(each.startswith(tail) for each in wholes)
 
 
 def _start_of_last_message(data: bytes) -> int:

@@ -34,7 +34,7 @@ from contextsafe.importers.tokens import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_
 _RESULT_MESSAGES = ("ORU", "OUL", "OPU", "ORF")
 _ID_FIELDS = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,)}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
-_PADDING = [""] * 100
+_LAST_TIME_FIELD = 22
 
 # Each kept segment as its name and its kept fields.
 Essence = tuple[tuple[str, ...], ...]
@@ -61,6 +61,7 @@ class MessageReader:
             numbers.setdefault(place.segment, set()).add(place.field)
         self._numbers = {name: sorted(fields) for name, fields in numbers.items()}
         self._keep = {name: itemgetter(0, *fields) for name, fields in self._numbers.items()}
+        self._padding = [""] * max(_LAST_TIME_FIELD, *map(max, numbers.values()))
         self._types = [wanted.upper().split("^") for wanted in intake.settings.message_types]
         self._selector = Selector(
             [*map(plain_run, self._gate.clues()), *_HIDING_ESCAPES] if self._gate.skip_others else None
@@ -105,7 +106,7 @@ class MessageReader:
         return sorted(chosen)
 
     def _read_message(self, syntax: Syntax, lines: list[str], place: tuple[str, str], tally: Tally, feed: str) -> None:
-        header = lines[0].split(syntax.field) + _PADDING  # MSH-1 is the separator, so MSH-n is at n - 1.
+        header = lines[0].split(syntax.field) + self._padding  # MSH-1 is the separator, so MSH-n is at n - 1.
         kind, wanted, production = self._message_type(syntax, header[8], header[10])
         essence, report_times = self._essence(syntax, lines)
         patients = self._interpreted(syntax, kind + feed, essence)
@@ -140,13 +141,14 @@ class MessageReader:
         """Also each OBR's latest time, by occurrence."""
         essence = []
         report_times = [""]
-        known, separator, keepers = self._gate.known_ids, syntax.field, self._keep
+        known, separator, keepers, padding = self._gate.known_ids, syntax.field, self._keep, self._padding
         for line in lines[1:]:
             name = line[:3]
             keep = keepers.get(name)
             if keep is None:
                 continue
-            fields = line.split(separator) + _PADDING
+            fields = line.split(separator)
+            fields += padding
             if name == "OBX":
                 report_times[-1] = max(report_times[-1], fields[14], fields[19])
                 if fields[2] == "ED":
@@ -154,10 +156,10 @@ class MessageReader:
             elif name in _ID_FIELDS:
                 if name == "OBR":
                     report_times.append(max(fields[7], fields[22]))
-                for number in _ID_FIELDS[name] if known is not None else ():
-                    pieces = fields[number].replace(syntax.subcomponent, syntax.component).split(syntax.component)
-                    if known is not None and known.isdisjoint(pieces) and syntax.escape not in fields[number]:
-                        fields[number] = ""
+                for number in _ID_FIELDS[name]:
+                    if (written := fields[number]) and known is not None and syntax.escape not in written:
+                        pieces = written.replace(syntax.subcomponent, syntax.component).split(syntax.component)
+                        fields[number] = "" if known.isdisjoint(pieces) else written
             essence.append(keep(fields))
         return tuple(essence), report_times
 
