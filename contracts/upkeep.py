@@ -65,17 +65,11 @@ class Amount(Contract):
     bytes: NonNegativeInt
 
 
-class RemovableFile(Contract):
-    kind: Removable
-    bytes: NonNegativeInt
-
-
 class CleanupReport(Contract):
     schema_version: Literal["contextsafe.cleanup/1.0.0"] = "contextsafe.cleanup/1.0.0"
     workspace_present: bool
     removable: dict[Removable, Amount]
     retained: dict[Retained, Amount]
-    entries: tuple[RemovableFile, ...]
     plan_sha256: Sha256
     removed: bool
 

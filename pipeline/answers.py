@@ -3,6 +3,7 @@
 The methods' docstrings are what the assistant is told of each tool.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ from contextsafe.tasks.rendering.sentences import sentence
 
 PAGE_ITEMS, PAGE_BYTES = 50, 24_000
 _LISTED = 5
+_FIRST_LABEL = "baseline"  # As `init` gives it.
+_NUMBERS = re.compile(r"[0-9]+([._-][0-9]+)*")
 
 Json = dict[str, Any]
 
@@ -35,7 +38,8 @@ class Answers:
     def builds(self, offset: NonNegativeInt = 0) -> Json:
         """List the builds, in the order of their labels, with each one's verdict and counts."""
         labels = self._labels()
-        return _placed([self._overview(label) for label in labels[offset : offset + PAGE_ITEMS]], offset, len(labels))
+        page = [self._overview(label) for label in labels[offset : offset + PAGE_ITEMS]]
+        return _placed(page, offset, len(labels))
 
     def findings(self, build: str | None = None, offset: NonNegativeInt = 0) -> Json:
         """List a build's findings (where a value first went wrong), then its gaps (what could not be checked).
@@ -83,15 +87,25 @@ class Answers:
     def _labels(self) -> list[str]:
         """Also builds whose last run did not finish, so that an older one is never taken for the last."""
         started = (path.parent.name for path in self.pathway_file.parent.glob(f"builds/*/{MANIFEST}"))
-        return sorted({*list_builds(self.pathway_file), *started}, key=natural_order)
+        labels = {*list_builds(self.pathway_file), *started}
+        return sorted(labels, key=lambda label: (label != _FIRST_LABEL, natural_order(label)))
+
+    def _series(self) -> list[str]:
+        """The labels, oldest first. Builds have no clock, and a guess could report a new fault as a fix."""
+        labels = self._labels()
+        if len({_NUMBERS.sub("0", label) for label in labels if label != _FIRST_LABEL}) > 1:
+            cause = "the builds' labels do not show which came last"
+            raise Refusal("ambiguous_build", "", cause, "Ask the user, and name the builds. `builds` lists them.")
+        return labels
 
     def _last(self) -> str:
-        if not (labels := self._labels()):
+        if not (labels := self._series()):
             raise Refusal("no_receipt", "", "no build has been run", "Run `contextsafe run` first.")
         return labels[-1]
 
     def _before(self, build: str) -> str:
-        labels = list_builds(self.pathway_file)
+        finished = set(list_builds(self.pathway_file))
+        labels = [label for label in self._series() if label in finished]
         if labels[0] == build:
             raise Refusal("no_receipt", "", "there is no earlier build to compare with", "Ask for its findings.")
         return labels[labels.index(build) - 1]

@@ -6,7 +6,6 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.upkeep import CommandEvent, Ending
 from contextsafe.pipeline.console import GATE_FAILED, INTERRUPTED, USAGE, Call
 from contextsafe.pipeline.outputs import is_same_file
-from contextsafe.tasks.files import make_folder
 from contextsafe.tasks.upkeep.events import event_log
 
 _ENDINGS: dict[int, Ending] = {
@@ -25,8 +24,7 @@ def refuse_output_over_log(output: Path | None, log_dir: Path) -> None:
 def check_log(log_dir: Path, output: Path | None) -> None:
     """So that a command does not do its work and only then find that it cannot be recorded."""
     refuse_output_over_log(output, log_dir)
-    make_folder(log_dir)
-    event_log(log_dir).read()
+    event_log(log_dir).check_end()
 
 
 def record(log_dir: Path, call: Call, code: int, refusal: Refusal | None) -> None:
@@ -36,4 +34,4 @@ def record(log_dir: Path, call: Call, code: int, refusal: Refusal | None) -> Non
         error_code=refusal.code if refusal else None,
         warnings=tuple(sorted(call.warnings)),
     )
-    event_log(log_dir).append(event)
+    event_log(log_dir).add(event)

@@ -1,12 +1,13 @@
 """An append-only log of JSON lines, in which each line's hash covers the line before it.
 
-An append replaces the file in one step, so a crash leaves the old log or the new one and never half a line.
+`extend` replaces the file in one step, and `add` writes one line in one call, so a crash leaves no half line.
 Whatever else is found in the file is therefore damage. Only whole lines cut from the end leave a valid log:
 to show that, keep `head` somewhere else.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -24,6 +25,7 @@ Event = TypeVar("Event", bound=Contract)
 
 GENESIS = "0" * 64
 _LOCK_SECONDS = 60
+_TAIL_BYTES = 65_536
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,30 @@ class Chain(Generic[Event]):
             _replace(path, b"".join(lines))
         return entries
 
+    def add(self, event: Event) -> None:
+        """For a long log of events that do not depend on each other. Only its last line is verified."""
+        path = self.path.resolve()
+        with locked(path):
+            line, _ = _line(*self._end(), event.to_data())
+            _append(path, line)
+
+    def check_end(self) -> None:
+        """Refuse now if `add` would."""
+        with locked(self.path.resolve()):
+            self._end()
+
+    def _end(self) -> tuple[int, str]:
+        """The next entry's sequence, and the hash that it follows."""
+        with suppress(OSError, ValueError, LookupError, TypeError), self.path.open("rb") as file:
+            file.seek(max(self.path.stat().st_size - _TAIL_BYTES, 0))
+            written = file.readlines()[-1]
+            last = orjson.loads(written)
+            line, sha256 = _line(last["sequence"], last["previous_record_sha256"], last["event"])
+            if line == written:
+                return last["sequence"] + 1, sha256
+        entries = self.read()  # The log is new, or this names the damage.
+        return len(entries), head(entries)
+
     def _content(self) -> bytes:
         return read_bytes(self.path) if self.path.exists() or self.path.is_symlink() else b""
 
@@ -117,6 +143,19 @@ def _line(sequence: int, previous: str, event: object) -> tuple[bytes, str]:
     record = {"sequence": sequence, "previous_record_sha256": previous, "event": event}
     sha256 = digest(record)
     return canonical_json(record | {"record_sha256": sha256}) + b"\n", sha256
+
+
+def _append(path: Path, line: bytes) -> None:
+    path.touch(mode=0o600)
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            file.write(line)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError:
+        os.truncate(path, size)  # A full disk must not leave half a line.
+        raise
 
 
 def _replace(path: Path, content: bytes) -> None:

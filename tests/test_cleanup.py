@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from upkeep_support import files, small_site
 
 from contextsafe.pipeline import api
 from contextsafe.tasks.store import Store
@@ -9,6 +10,11 @@ from support import BUILD, cli
 
 with_links = pytest.mark.skipif(os.name != "posix", reason="making a link needs a privilege on Windows")
 UNUSED = ".contextsafe/objects/" + "a" * 64
+
+
+@pytest.fixture
+def site(tmp_path):
+    return small_site(tmp_path / "site")
 
 
 def cleanup(site, *options):
@@ -19,12 +25,12 @@ def remove(site, *options):
     return cleanup(site, "--remove", "--confirm", *options)
 
 
+def removable(listing):
+    return sum(amount["files"] for amount in listing["removable"].values())
+
+
 def keep(site, build, *options):
     assert cli("evidence", "keep", site.pathway, "--build", build, *options).code == 0
-
-
-def files(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "locks" not in path.parts}
 
 
 def test_the_listing_gives_sizes_and_changes_nothing(site):
@@ -48,7 +54,7 @@ def test_removal_frees_old_runs_and_leaves_all_that_the_user_or_a_build_needs(si
     site.edit("registration", "ADT^A04", "ADT^A08")
     site.run()
     keep(site, BUILD)
-    mine = [".contextsafe/objects/notes.txt", "kept-evidence/notes.txt", "builds/b1/.tmp-my notes", "notes.jsonl"]
+    mine = [".contextsafe/objects/notes.txt", "kept-evidence/.tmp-my notes", "builds/b1/.tmp-my notes", "notes.jsonl"]
     for name in (*mine, "evidence/b9/ehr/.tmp-abcd1234"):
         site.write(name, "mine")
     before, listing = files(site.folder), cleanup(site).json
@@ -56,10 +62,10 @@ def test_removal_frees_old_runs_and_leaves_all_that_the_user_or_a_build_needs(si
     assert remove(site, "--plan-sha256", listing["plan_sha256"]).json == listing | {"removed": True}
 
     gone = before.keys() - files(site.folder).keys()
-    assert len(gone) == len(listing["entries"]) > 0
+    assert len(gone) == removable(listing) > 0
     assert all(len(path.name) == 64 and ".contextsafe" in path.parts for path in gone)
     assert listing["retained"]["unclassifiable"]["files"] == 2
-    assert cleanup(site).json["entries"] == []
+    assert removable(cleanup(site).json) == 0
     assert {step["state"] for step in site.run("--json").json["steps"]} == {"reused"}
 
 
@@ -75,7 +81,7 @@ def test_nothing_is_removed_if_anything_changed_since_the_listing(site, changed)
 
 def test_expired_evidence_goes_unless_another_build_keeps_the_same_file(site):
     site.add_build("b2")
-    site.edit("registration", "ADT^A04", "ADT^A08", build="b2")
+    site.write("evidence/b1/registration/more.hl7", site.evidence("registration").read_bytes().replace(b"A04", b"A08"))
     keep(site, "b1", "--expires", "2020-01-01")
     keep(site, "b2")
 
@@ -107,7 +113,7 @@ def test_no_link_is_followed_or_removed(site, tmp_path, link):
     site.write("kept-evidence/.tmp-abcd1234", "")
     before = sorted(outside.rglob("*"))
 
-    assert len(cleanup(site).json["entries"]) == 1
+    assert removable(cleanup(site).json) == 1
     remove(site)
 
     assert sorted(outside.rglob("*")) == before

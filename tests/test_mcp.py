@@ -1,28 +1,30 @@
 import asyncio
 import json
+import shutil
 import sys
 
 import pytest
 from mcp import Client, StdioServerParameters
+from upkeep_support import small_site
 
 from contextsafe.pipeline import answers
 from contextsafe.pipeline.mcp_server import server
-from support import COMMAND, Site, cli
+from support import COMMAND, cli
 
 CHANGED = "Zanzibar"
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    """In b2, the EHR changes each name to use, and the lab sends nothing."""
-    site = Site(tmp_path_factory.mktemp("site"))
+    """In b2, the EHR changes each name to use, and registration sends nothing."""
+    site = small_site(tmp_path_factory.mktemp("site"), ("ehr", "registration"))
     site.add_build("b2")
     bundle = json.loads(site.evidence("ehr", "b2").read_bytes())
     for name in (name for entry in bundle["entry"] for name in entry["resource"].get("name", ())):
         if name.get("use") == "usual":
             name["given"] = [CHANGED]
     site.evidence("ehr", "b2").write_text(json.dumps(bundle))
-    site.give("lis_return", {}, build="b2")
+    site.give("registration", {}, build="b2")
     assert [site.run(build=build).code for build in ("b1", "b2")] == [0, 1]
     return site
 
@@ -73,7 +75,7 @@ def test_an_assistant_can_ask_over_stdio_what_broke_and_nothing_is_written(site)
 
 
 def test_what_could_not_be_checked_is_told_too(site):
-    assert {each["boundary"] for each in every_item(site, "findings") if each["kind"] == "gap"} == {"lis_return"}
+    assert {each["boundary"] for each in every_item(site, "findings") if each["kind"] == "gap"} == {"registration"}
     assert "no_longer_passing" in {each["kind"] for each in every_item(site, "diff")}
 
 
@@ -122,13 +124,34 @@ def test_anything_but_this_pathways_builds_is_refused(site, tool, arguments, sai
 
 
 def test_an_older_build_is_not_taken_for_a_last_one_that_was_refused(tmp_path):
-    site = Site(tmp_path)
+    site = small_site(tmp_path)
     site.run()
-    site.write("evidence/b2/ehr/notes.txt", "not an export")
+    site.write("evidence/b2/registration/notes.txt", "not an export")
     assert site.run(build="b2").code == 2
 
     assert "no_receipt" in call(site, "findings").content[0].text
     assert [each["verdict"] for each in every_item(site, "builds")] == ["pass", None]
+
+
+def relabelled(site, folder, older, newer):
+    copy = small_site(folder)
+    shutil.copytree(site.folder / "builds/b1", folder / "builds" / older)
+    shutil.copytree(site.folder / "builds/b2", folder / "builds" / newer)
+    return copy
+
+
+@pytest.mark.parametrize("labels", [("baseline", "2027.2"), ("2027.9", "2027.10.1")])
+def test_the_last_build_is_compared_with_the_one_before_it(site, tmp_path, labels):
+    told = call(relabelled(site, tmp_path, *labels), "diff").structured_content
+
+    assert (told["before"], told["after"]) == labels
+
+
+def test_labels_that_show_no_order_must_be_named(site, tmp_path):
+    site = relabelled(site, tmp_path, "pre-upgrade", "post-upgrade")
+
+    assert "ambiguous_build" in call(site, "diff").content[0].text
+    assert not call(site, "diff", before="pre-upgrade", after="post-upgrade").is_error
 
 
 def test_without_the_extra_the_command_says_how_to_get_it(site, monkeypatch):

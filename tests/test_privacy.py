@@ -8,14 +8,16 @@ from pathlib import Path
 
 import pytest
 from command_reference import commands
-from mcp import Client, StdioServerParameters
+from mcp import Client
+from upkeep_support import OMITTED, small_site
 
-from support import COMMAND, Site, cli, emitted
+from contextsafe.pipeline.answers import Answers
+from contextsafe.pipeline.mcp_server import server
+from support import cli, emitted
 
 STRANGER, UNTAKEN = "Zqstranger", "Zquntaken"
 HEADER = "MSH|^~\\&|A|B|C|D|20270101||ADT^A04|1|T|2.5.1\r"
 FORMATS = {"registration": "adt.hl7", "ehr": "bundle.json", "lis_return": "table.csv"}
-OMITTED = 'may_omit = ["sex_parameter_for_clinical_use", "lab_result"]'
 
 
 def v2(with_stranger):
@@ -143,6 +145,7 @@ class Tour:
 
     def __init__(self, folder):
         self.folder = folder
+        self.commands = list(commands())
         self.printed = {}
         self.worked = set()
         self.planted = set()
@@ -157,7 +160,7 @@ class Tour:
     def do(self, lines, codes, **values):
         values |= {"as_of": "2026-07-13", "print": shlex.join([sys.executable, "-I", "-S", "-c", PRINT])}
         for line in lines.format(**values).strip().splitlines():
-            name = next(name for name in commands() if line.startswith(name + " "))
+            name = next(name for name in self.commands if line.startswith(name + " "))
             outcome = cli(*name.split(), "--log-dir", "log", *shlex.split(line.removeprefix(name)))
             assert outcome.code in codes, (line, outcome.err)
             self.printed[line] = outcome.out + outcome.err
@@ -165,11 +168,15 @@ class Tour:
                 self.worked.add(name)
 
     async def ask_the_server(self):
-        arguments = [*COMMAND[1:], "mcp", str(self.folder / "skips/pathway.toml"), "--show-values"]
-        async with Client(StdioServerParameters(command=COMMAND[0], args=arguments)) as client:
+        questions = {
+            "builds": {},
+            "findings": {"build": "mixed"},
+            "diff": {"before": "ours", "after": "mixed"},
+            "explain": {"case_id": "CTP-001", "build": "mixed"},
+        }
+        async with Client(server(Answers(self.folder / "skips/pathway.toml", show_values=True))) as client:
             for tool in (await client.list_tools()).tools:
-                asked = {"case_id": "CTP-001", "build": "mixed"} if tool.name == "explain" else {}
-                answer = await client.call_tool(tool.name, asked)
+                answer = await client.call_tool(tool.name, questions[tool.name])
                 assert not answer.is_error
                 self.printed[f"mcp {tool.name}"] = answer.model_dump_json()
         self.worked.add("mcp")
@@ -183,8 +190,9 @@ class Tour:
 @pytest.fixture(scope="module")
 def tour(tmp_path_factory):
     tour = Tour(tmp_path_factory.mktemp("privacy"))
-    skips, _, small = (Site(tour.folder / name) for name in ("skips", "strict", "small"))
-    small.write("pathway.toml", f'name = "small"\nas_of = 2027-01-01\n[boundaries.registration]\n{OMITTED}\n')
+    skips = small_site(tour.folder / "skips", FORMATS)
+    small_site(tour.folder / "strict", FORMATS)
+    small_site(tour.folder / "small")
     refused = dict(DAMAGED)
     for (boundary, name), export in zip(FORMATS.items(), (v2, fhir, table), strict=True):
         skips.configure(boundary, f'other_patients = "skip"\n{OMITTED}')

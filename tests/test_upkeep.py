@@ -1,5 +1,6 @@
 """Diagnostics, the support bundle and the event log."""
 
+import errno
 import hashlib
 import json
 import os
@@ -9,11 +10,17 @@ import subprocess
 import sys
 
 import pytest
+from upkeep_support import small_site
 
 from contextsafe.contracts.upkeep import CleanupReport, Diagnostics, SupportBundle
-from support import Site, cli
+from support import cli, replace_in
 
 LOG = "contextsafe-events.jsonl"
+
+
+@pytest.fixture
+def site(tmp_path):
+    return small_site(tmp_path / "site")
 
 
 def events(folder):
@@ -33,7 +40,7 @@ def test_diagnostics_report_the_installation_and_count_a_workspace(site):
 
 
 def test_a_support_bundle_has_shapes_and_no_name_of_any_kind(tmp_path):
-    site = Site(tmp_path / "Rivera exports")
+    site = small_site(tmp_path / "Rivera exports")
     site.configure("Rivera", 'system = "Rivera"\nfiles = "Rivera/*"\nfields = { pronouns = "Rivera" }')
     site.add_build("Rivera")
     site.run(build="Rivera")
@@ -44,7 +51,7 @@ def test_a_support_bundle_has_shapes_and_no_name_of_any_kind(tmp_path):
     workspace = bundle.json["workspace"]
     assert workspace["path"]["has_spaces"]
     assert workspace["builds"] == {"indeterminate": 1}
-    assert workspace["pathway"]["boundaries"][4]["fields"] == 1
+    assert workspace["pathway"]["boundaries"][1]["fields"] == 1
 
 
 def test_a_broken_workspace_still_gives_a_bundle(site):
@@ -116,7 +123,7 @@ def test_an_unbound_token_is_a_warning_in_the_log(tmp_path):
     assert [each["warnings"] for each in events(tmp_path)] == [[], ["mapping_token_unbound"]]
 
 
-def test_a_damaged_line_refuses_the_summary_and_stops_a_command_before_its_work(tmp_path):
+def test_a_damaged_last_line_refuses_the_summary_and_stops_a_command_before_its_work(tmp_path):
     for _ in range(2):
         cli("diagnostics", "--log-dir", tmp_path)
     first, second = (tmp_path / LOG).read_bytes().splitlines(keepends=True)
@@ -128,6 +135,32 @@ def test_a_damaged_line_refuses_the_summary_and_stops_a_command_before_its_work(
     assert "rivera" not in outcome.out + outcome.err
     assert cli("init", tmp_path / "new", "--log-dir", tmp_path).error["code"] == "log_chain_broken"
     assert not (tmp_path / "new").exists()
+
+
+def test_a_command_appends_without_rechecking_the_log_and_the_summary_checks_it_all(tmp_path):
+    for _ in range(2):
+        cli("diagnostics", "--log-dir", tmp_path)
+    replace_in(tmp_path / LOG, "succeeded", "refused", 1)
+
+    assert cli("diagnostics", "--log-dir", tmp_path).code == 0
+    assert len(events(tmp_path)) == 3
+    assert cli("events", "summarize", "--directory", tmp_path).error["path"].endswith("line 1")
+
+
+def test_a_full_disk_leaves_a_log_that_can_go_on(tmp_path, monkeypatch):
+    def full(descriptor):
+        os.ftruncate(descriptor, os.fstat(descriptor).st_size - 9)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    cli("diagnostics", "--log-dir", tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", full)
+        assert cli("diagnostics", "--log-dir", tmp_path).error["code"] == "output_io_error"
+    cli("diagnostics", "--log-dir", tmp_path)
+
+    assert cli("events", "summarize", "--directory", tmp_path).json["record_count"] == 2
+    if os.name == "posix":
+        assert not (tmp_path / LOG).stat().st_mode & 0o077
 
 
 def test_a_missing_log_is_not_an_empty_one(tmp_path):

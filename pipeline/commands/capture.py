@@ -12,7 +12,18 @@ from contextsafe.tasks.evidence.export_command import ExportCommand
 from contextsafe.tasks.workspace import Workspace
 
 
-@click.command("capture", cls=Command)
+class _Capture(Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.NoSuchOption:
+            if "--" in args:
+                raise
+            # It is most likely the export command's option, and could hold a password.
+            raise click.UsageError("there is no such option. Put -- before your export command", ctx) from None
+
+
+@click.command("capture", cls=_Capture)
 @pathway_argument
 @build_option
 @click.option("--boundary", required=True, metavar="NAME", help="The boundary that the export is from.")
@@ -52,10 +63,9 @@ def command(
     Example: contextsafe capture pathway.toml --build 2027.1 --boundary ehr -- python export.py
     """
     workspace = Workspace.open(pathway)
+    export = ExportCommand(arguments, env, timeout, max_bytes)
     with _stopping_tidily():
-        record, path, other_files = capture(
-            workspace, build, boundary, ExportCommand(arguments, env, timeout, max_bytes)
-        )
+        record, path, other_files = capture(workspace, build, boundary, export)
     if as_json:
         say_bytes(record.to_bytes())
         return

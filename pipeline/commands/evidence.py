@@ -19,24 +19,29 @@ def command() -> None:
 
 
 command.add_command(preflight.command)
+id_option = click.option("--id", "kept_id", metavar="ID", help="Which kept copy of the build, from `evidence list`.")
 
 
 @command.command("keep")
 @pathway_argument
 @build_option
 @date_option("--expires", "The last day on which the copies can be used. Default: no end.")
-def keep_build(pathway: Path, build: str, expires: date | None) -> None:
+@id_option
+def keep_build(pathway: Path, build: str, expires: date | None, kept_id: str | None) -> None:
     """Copy a build's exports into the private store. They must hold test patients only.
 
     Example: contextsafe evidence keep pathway.toml --build 2027.1 --expires 2030-01-31
     """
-    kept = keep(Workspace.open(pathway), build, expires)
+    kept = keep(Workspace.open(pathway), build, expires, kept_id)
     if kept.has_expired(date.today()):
-        say(
-            f"{kept.expires} has passed: build {build}'s copies cannot be used, and cleanup will delete them.", "yellow"
-        )
+        say(f"{kept.expires} has passed: these copies cannot be used, and cleanup will delete them.", "yellow")
     else:
         say(f"Kept build {build}: {_extent(kept)}")
+    for other in KeptEvidence(pathway.parent).builds():
+        if other.build == build and other.id != kept.id and not other.has_expired(date.today()):
+            say(
+                f"Other evidence of this build is still kept: {_extent(other)}. To change its date, add --id {other.id}"
+            )
 
 
 @command.command("list")
@@ -64,7 +69,7 @@ def list_builds(pathway: Path, as_json: bool) -> int:
 @pathway_argument
 @build_option
 @path_option("--output", "The folder to write to. Each boundary gets a folder in it.")
-@click.option("--id", "kept_id", metavar="ID", help="Which one, if the label was kept more than once.")
+@id_option
 def export_build(pathway: Path, build: str, output: Path, kept_id: str | None) -> None:
     """Write out the exact bytes that were kept, after rehashing them."""
     for path in export(Workspace.open(pathway).file, build, output, kept_id):
@@ -74,4 +79,5 @@ def export_build(pathway: Path, build: str, output: Path, kept_id: str | None) -
 def _extent(kept: KeptBuild) -> str:
     files = "1 file" if len(kept.files) == 1 else f"{len(kept.files)} files"
     size = sum(file.size for file in kept.files.values())
-    return f"{files}, {size:,} bytes, {f'until {kept.expires}' if kept.expires else 'no expiry'}"
+    expiry = f"until {kept.expires}" if kept.expires else "no expiry"
+    return f"{files}, {size:,} bytes, {expiry}"

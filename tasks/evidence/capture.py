@@ -4,17 +4,19 @@ import os
 import re
 import shutil
 import tempfile
+from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.evidence import Capture
-from contextsafe.contracts.readings import Reading
-from contextsafe.importers.formats import LINKED
+from contextsafe.contracts.readings import Count
+from contextsafe.importers.intake import Intake
 from contextsafe.importers.reading import read_boundary
-from contextsafe.importers.streams import Source
+from contextsafe.importers.streams import Part, Source, visit_parts
 from contextsafe.tasks.evidence.export_command import ExportCommand
+from contextsafe.tasks.evidence.resources import fhir_entries
 from contextsafe.tasks.files import TEMPORARY_PREFIX, make_folder, sync_folder, unchanged, write_atomically
 from contextsafe.tasks.store import CACHE_FOLDER
 from contextsafe.tasks.upkeep.locks import in_use
@@ -51,7 +53,7 @@ def capture(workspace: Workspace, build: str, boundary: str, command: ExportComm
                 file.flush()
                 os.fsync(file.fileno())
             output = Source.at(Path(name), _OUTPUT)
-            reading = _gated(workspace, build, boundary, output)
+            counts = _gated(workspace, build, boundary, output)
             target = place.with_name(place.name.replace("*", f"capture-{output.sha256[:12]}", 1).replace("*", ""))
             _file(output, target)
         finally:
@@ -62,8 +64,8 @@ def capture(workspace: Workspace, build: str, boundary: str, command: ExportComm
             program_sha256=_program_hash(program),
             sha256=output.sha256,
             size=output.size,
-            records=reading.counts["records"],
-            other_patients=reading.counts.get("other_patients", 0),
+            records=counts["records"],
+            other_patients=counts["other_patients"],
         )
         write_atomically(root / CAPTURES_FOLDER / build / boundary / f"{output.sha256}.json", record.to_bytes())
     return Captured(record, target, len(workspace.evidence_files(boundary, build)) - 1)
@@ -82,28 +84,39 @@ def _place(workspace: Workspace, build: str, boundary: str) -> Path:
     raise Refusal("no_evidence_folder", f"boundaries.{boundary}.files", cause, mend)
 
 
-def _gated(workspace: Workspace, build: str, boundary: str, output: Source) -> Reading:
+def _gated(workspace: Workspace, build: str, boundary: str, output: Source) -> Counter[Count]:
+    """What the output holds, if it is whole and the gate accepts it."""
+    intake = workspace.intake(boundary)
     try:
-        reading = read_boundary([output], workspace.intake(boundary))
+        counts = Counter(read_boundary([output], intake).counts)
     except Refusal as refusal:
-        if refusal.code != "other_patient":
+        if refusal.code != "other_patient" or not _fhir_records(output, intake):
             raise
-        reading = None
-    if reading is None or not reading.sightings:
+        counts = Counter()
+    if not counts["records"] and (records := _fhir_records(output, intake)):
         # FHIR results are known as a test patient's by the Patients that an earlier capture filed.
-        earlier = workspace.sources(boundary, build) if reading is None or _is_fhir(reading) else []
-        reading = read_boundary([*earlier, output], workspace.intake(boundary))
-    if not reading.counts["records"]:
+        together = read_boundary([*workspace.sources(boundary, build), output], intake)
+        counts["records"] = records if together.sightings else 0
+        counts["missing_parts"] = together.counts.get("missing_parts", 0)
+    if not counts["records"]:
         cause = "there is no patient's record in it"
-        raise Refusal("no_records", _OUTPUT, cause, "Check that the command writes its export to standard output.")
-    if reading.counts.get("missing_parts"):
+        mend = "Run the command by itself: it must print its export, and not an error. Capture FHIR Patients first."
+        raise Refusal("no_records", _OUTPUT, cause, mend)
+    if counts["missing_parts"]:
         cause = "it is only part of an export: a page or some messages of a batch are missing"
         raise Refusal("truncated_source", _OUTPUT, cause, "Have the command fetch every page.")
-    return reading
+    return counts
 
 
-def _is_fhir(reading: Reading) -> bool:
-    return any(LINKED.intersection(source.formats) for source in reading.sources)
+def _fhir_records(output: Source, intake: Intake) -> int:
+    """A server's error and an empty search are FHIR too, but they hold no record."""
+    kinds: Counter[str] = Counter()
+
+    def count(part: Part) -> None:
+        kinds.update(str(entry.resource.get("resourceType")) for entry in fhir_entries(part, intake))
+
+    visit_parts(output, count)
+    return kinds.total() - kinds["Bundle"] - kinds["OperationOutcome"]
 
 
 def _file(output: Source, target: Path) -> None:

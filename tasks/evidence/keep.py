@@ -20,25 +20,36 @@ from contextsafe.tasks.upkeep.locks import in_use
 from contextsafe.tasks.workspace import Workspace, build_folder
 
 State = Literal["kept", "expired", "damaged"]
+Exports = dict[str, list[Source]]
 
 
-def keep(workspace: Workspace, build: str, expires: date | None) -> KeptBuild:
+def keep(workspace: Workspace, build: str, expires: date | None, kept_id: str | None = None) -> KeptBuild:
     """With no `expires`, a date that was given before and has not passed still holds."""
-    evidence = KeptEvidence(workspace.file.parent)
-    listed = _judged_sources(workspace.file, build) or _present_sources(workspace, build)
-    kept = KeptBuild(build=build, expires=expires, sources=listed)
-    if not kept.files:
-        raise Refusal("no_evidence", build, "this build has no evidence", "Check the build's label.")
+    build_folder(workspace.file, build)  # This refuses a label that is a path or a pattern.
+    evidence, today = KeptEvidence(workspace.file.parent), date.today()
     with in_use(workspace.file.parent):
-        sources: list[Source] = []
-        for boundary, files in listed.boundaries.items():
-            found = [_found(workspace.file, file) for file in files]
-            refuse_strangers(workspace, boundary, found)
-            sources += found
+        present = {name: workspace.sources(name, build) for name in workspace.pathway.boundaries}
+        if kept_id:
+            listed = _kept_as(evidence, build, kept_id)[0].sources
+        else:
+            listed = _judged_sources(workspace.file, build) or _listed(present)
+        kept = KeptBuild(build=build, expires=expires, sources=listed)
+        if not kept.files:
+            mend = "Check the build's label. To change the date of what is kept already, add --id."
+            raise Refusal("no_evidence", build, "this build has no exports", mend)
         earlier = next((each for each in evidence.builds() if each.id == kept.id), None)
-        if expires is None and earlier and not earlier.has_expired(date.today()):
+        if earlier and expires is None and not earlier.has_expired(today):
             kept = earlier
-        evidence.add(kept, sources)
+        if earlier and kept.has_expired(today):
+            evidence.add(kept, [])  # Nothing may stand in the way of ending access.
+            return kept
+        found = _found(workspace.file, listed, present)
+        if not earlier:  # These bytes have passed before, whatever has become of the pathway since.
+            for boundary, sources in found.items():
+                refuse_strangers(workspace, boundary, sources)
+        if not kept_id:
+            _refuse_left_out(kept, present)
+        evidence.add(kept, [source for sources in found.values() for source in sources])
     return kept
 
 
@@ -47,24 +58,35 @@ def _judged_sources(pathway_file: Path, build: str) -> Sources | None:
     return read_document(folder / "sources.json", Sources) if (folder / RECEIPT).exists() else None
 
 
-def _present_sources(workspace: Workspace, build: str) -> Sources:
+def _listed(present: Exports) -> Sources:
     return Sources(
         boundaries={
-            name: tuple(
-                SourceFile(path=each.name, sha256=each.sha256, size=each.size)
-                for each in workspace.sources(name, build)
-            )
-            for name in workspace.pathway.boundaries
+            boundary: tuple(SourceFile(path=each.name, sha256=each.sha256, size=each.size) for each in sources)
+            for boundary, sources in present.items()
         }
     )
 
 
-def _found(pathway_file: Path, file: SourceFile) -> Source:
-    source = locate(pathway_file, file)
-    if source is None:
-        cause = "this export is gone, or has changed since the build was run"
-        raise Refusal("source_changed", file.path, cause, "Put it back, or run the build again, and then keep it.")
-    return source
+def _found(pathway_file: Path, listed: Sources, present: Exports) -> Exports:
+    """An export that was renamed is as good."""
+    by_hash = {source.sha256: source for sources in present.values() for source in sources}
+
+    def find(file: SourceFile) -> Source:
+        source = by_hash.get(file.sha256) or locate(pathway_file, file)
+        if source is None:
+            cause = "this export is gone, or has changed since the build was run"
+            raise Refusal("source_changed", file.path, cause, "Put it back, or run the build again, and then keep it.")
+        return source
+
+    return {boundary: list(map(find, files)) for boundary, files in listed.boundaries.items()}
+
+
+def _refuse_left_out(kept: KeptBuild, present: Exports) -> None:
+    """Whoever is told that a build is kept will delete its exports."""
+    for source in (source for sources in present.values() for source in sources):
+        if source.sha256 not in kept.files:
+            cause = "this export was added or changed after the build was run, so it would not be kept"
+            raise Refusal("source_changed", source.name, cause, "Run the build again, or move the file away.")
 
 
 def state_of(evidence: KeptEvidence, kept: KeptBuild) -> State:
@@ -77,25 +99,29 @@ def state_of(evidence: KeptEvidence, kept: KeptBuild) -> State:
 def export(pathway_file: Path, build: str, output: Path, kept_id: str | None = None) -> list[Path]:
     """Write each boundary's files to a folder of its own. All is checked before anything is written."""
     evidence = KeptEvidence(pathway_file.parent)
-    with in_use(pathway_file.parent):
-        copies: dict[Path, Source] = {}
-        for boundary, files in _chosen(evidence, pathway_file, build, kept_id).sources.boundaries.items():
-            for name, file in _export_names(files).items():
-                copies[output / boundary / name] = _whole_copy(evidence, file)
-        for target, source in copies.items():
-            if target.exists() and not unchanged(target, str(target), source.sha256):
-                cause = "this file is there already, with other content"
-                raise Refusal("output_exists", str(target), cause, "Choose an empty folder, or move the file away.")
-        for target, source in copies.items():
-            if not target.exists():
-                copy_exactly(source, target)
+    copies: dict[Path, Source] = {}
+    for boundary, files in _chosen(evidence, pathway_file, build, kept_id).sources.boundaries.items():
+        for name, file in _export_names(files).items():
+            copies[output / boundary / name] = _whole_copy(evidence, file)
+    for target, source in copies.items():
+        if target.exists() and not unchanged(target, str(target), source.sha256):
+            cause = "this file is there already, with other content"
+            raise Refusal("output_exists", str(target), cause, "Choose an empty folder, or move the file away.")
+    for target, source in copies.items():
+        if not target.exists():
+            copy_exactly(source, target)
     return list(copies)
 
 
-def _chosen(evidence: KeptEvidence, pathway_file: Path, build: str, kept_id: str | None) -> KeptBuild:
+def _kept_as(evidence: KeptEvidence, build: str, kept_id: str | None) -> list[KeptBuild]:
     candidates = [kept for kept in evidence.builds() if kept.build == build and kept_id in (None, kept.id)]
     if not candidates:
         raise Refusal("not_kept", build, "no such evidence is kept", "See `contextsafe evidence list`.")
+    return candidates
+
+
+def _chosen(evidence: KeptEvidence, pathway_file: Path, build: str, kept_id: str | None) -> KeptBuild:
+    candidates = _kept_as(evidence, build, kept_id)
     if len(candidates) > 1:
         judged = _judged_sources(pathway_file, build)
         candidates = [kept for kept in candidates if kept.sources == judged]

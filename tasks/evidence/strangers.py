@@ -2,16 +2,13 @@
 
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import ReadSettings
 from contextsafe.importers.fhir.elements import Json, many, reference, text
-from contextsafe.importers.fhir.entries import Entry
-from contextsafe.importers.fhir.json_documents import json_entries
 from contextsafe.importers.fhir.links import without_version
-from contextsafe.importers.fhir.xml_documents import xml_entries
 from contextsafe.importers.formats import recognise
 from contextsafe.importers.gate import Gate, Identifier
 from contextsafe.importers.hl7v2.framing import HEADER
@@ -19,17 +16,17 @@ from contextsafe.importers.hl7v2.mirth import as_er7
 from contextsafe.importers.hl7v2.reader import MessageReader
 from contextsafe.importers.intake import Intake, Tally
 from contextsafe.importers.reading import read_boundary
-from contextsafe.importers.selection import Selector
 from contextsafe.importers.streams import Part, Source, Stream, visit_parts
 from contextsafe.importers.tables.rows import Tables
 from contextsafe.importers.tables.workbook import sheets
 from contextsafe.importers.xml_stream import finished_elements
+from contextsafe.tasks.evidence.resources import fhir_entries, patients_named
 from contextsafe.tasks.workspace import Workspace
 
 _MESSAGE_STAGES = ("raw", "processedRaw", "transformed", "encoded")
 _OTHER_RECORD = re.compile(r'"resourceType"\s*:\s*"(?!OperationOutcome)|hl7\.org/fhir"|urn:hl7-org:v3|(?<!\w)PID\|')
 _V2_AS_XML = re.compile(r"<(\w+:)?MSH[\s>]")
-_ABOUT_A_PATIENT = ("subject", "patient", "beneficiary", "for")
+_WRAPPERS = ("Binary", "Parameters")
 _NOT_PEOPLE = re.compile(r"(^|/)(Device|Location|Organization|Practitioner)/")
 
 
@@ -68,10 +65,8 @@ class _UnreadParts:
                 self._check_engine_export(part)
             case "xlsx":
                 self._check_workbook(part)
-            case "fhir-r4-json":
-                self._note_subjects(part, json_entries(part.stream, Selector(None), None))
-            case "fhir-r4-xml":
-                self._note_subjects(part, xml_entries(part.stream))
+            case _:
+                self._note_subjects(part)
 
     def _check_workbook(self, part: Part) -> None:
         for number, sheet in enumerate(sheets(part), 1):
@@ -109,13 +104,16 @@ class _UnreadParts:
         elif _OTHER_RECORD.search(written):
             raise _unchecked("a record that is not a whole HL7 v2 message")
 
-    def _note_subjects(self, part: Part, entries: Iterator[Entry]) -> None:
+    def _note_subjects(self, part: Part) -> None:
         """A run follows only orders and results. An Encounter or a Condition can be a stranger's too."""
-        for entry in entries:
+        for entry in fhir_entries(part, self._intake):
             resource = entry.resource
-            if resource.get("resourceType") == "Patient":  # The gate has admitted each of these.
+            kind = resource.get("resourceType")
+            if kind in _WRAPPERS:
+                raise _unchecked(f"a {kind} resource").inside(entry.pointer)
+            if kind == "Patient":  # The gate has admitted each of these.
                 self._our_patients.update(filter(None, map(_last_step, (text(resource.get("id")), entry.full_url))))
-            for subject in (each for key in _ABOUT_A_PATIENT for each in many(resource.get(key))):
+            for subject in patients_named(resource):
                 self._subjects.setdefault(_naming(subject), f"{part.source.name}, {entry.pointer}".rstrip(", "))
 
     def check_subjects(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.upkeep import Amount, CleanupReport, Removable, RemovableFile, Retained
+from contextsafe.contracts.upkeep import Amount, CleanupReport, Removable, Retained
 from contextsafe.tasks.upkeep.inventory import Item, inventory
 from contextsafe.tasks.upkeep.locks import alone, locks_folder
 
@@ -69,7 +69,6 @@ def _report(workspace: Path, items: Sequence[Item], *, removed: bool) -> Cleanup
         workspace_present=workspace.is_dir(),
         removable=amounts(items, _REMOVABLE),
         retained=amounts(items, get_args(Retained)),
-        entries=tuple(RemovableFile(kind=item.kind, bytes=item.size) for item in items if item.kind in _REMOVABLE),
         plan_sha256=_plan_hash(workspace, items),
         removed=removed,
     )

@@ -37,13 +37,12 @@ def inventory(workspace: Path) -> list[Item]:
     kinds: dict[Path, FileKind] = dict.fromkeys(cache | kept, "unclassifiable")
     kinds |= _cache_kinds(workspace / CACHE_FOLDER, _files(cache), _used_hashes(workspace, _files(builds)))
     kinds |= _kept_kinds(workspace / KEPT_FOLDER, kept)
-    kinds |= {path: "leftover" for path in _files(cache | kept) if path.name.startswith(TEMPORARY_PREFIX)}
-    kinds |= {path: "leftover" for path in _files(builds | captures) if _OUR_TEMPORARY.fullmatch(path.name)}
     found = cache | kept | builds | captures
+    kinds |= {path: "leftover" for path in _files(found) if _OUR_TEMPORARY.fullmatch(path.name)}
     return [Item(path, kind, found[path].st_size, found[path].st_mtime_ns) for path, kind in sorted(kinds.items())]
 
 
-def is_link(status: os.stat_result) -> bool:
+def _is_link(status: os.stat_result) -> bool:
     """A junction on Windows is a link too, though its mode says that it is a folder."""
     return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == 0xA0000003
 
@@ -53,7 +52,7 @@ def _walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return
-    if stat.S_ISDIR(status.st_mode) and not is_link(status):
+    if stat.S_ISDIR(status.st_mode) and not _is_link(status):
         for child in path.iterdir():
             yield from _walk(child)
     else:
