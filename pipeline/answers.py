@@ -24,7 +24,6 @@ from contextsafe.tasks.rendering.sentences import sentence
 
 PAGE_ITEMS, PAGE_BYTES = 50, 24_000
 _LISTED = 5
-_FIRST_LABEL = "baseline"  # As `init` gives it.
 _NUMBERS = re.compile(r"[0-9]+([._-][0-9]+)*")
 
 Json = dict[str, Any]
@@ -87,13 +86,12 @@ class Answers:
     def _labels(self) -> list[str]:
         """Also builds whose last run did not finish, so that an older one is never taken for the last."""
         started = (path.parent.name for path in self.pathway_file.parent.glob(f"builds/*/{MANIFEST}"))
-        labels = {*list_builds(self.pathway_file), *started}
-        return sorted(labels, key=lambda label: (label != _FIRST_LABEL, natural_order(label)))
+        return sorted({*list_builds(self.pathway_file), *started}, key=natural_order)
 
     def _series(self) -> list[str]:
         """The labels, oldest first. Builds have no clock, and a guess could report a new fault as a fix."""
         labels = self._labels()
-        if len({_NUMBERS.sub("0", label) for label in labels if label != _FIRST_LABEL}) > 1:
+        if len({_NUMBERS.sub("0", label) for label in labels if label.casefold() != "baseline"}) > 1:
             cause = "the builds' labels do not show which came last"
             raise Refusal("ambiguous_build", "", cause, "Ask the user, and name the builds. `builds` lists them.")
         return labels
