@@ -1,15 +1,15 @@
 """One patient's journey, and the source behind it."""
 
+import csv
 import gzip
 import io
 import json
-import zipfile
-from xml.sax.saxutils import escape
 
 import pytest
 from report_support import give_faults
 
 from contextsafe.fixtures.writers import table
+from reading import connector, fhir_xml, mirth, xlsx, zipped
 from support import BUILD, charts, cli, emitted
 
 STRANGER = b"MSH|^~\\&|A|B|C|D|20270101||ADT^A04|1|T|2.5.1\rPID|1||777||STRANGER^SAM^^^^^N||19700101|F\r"
@@ -52,24 +52,15 @@ def test_a_journey_shows_the_expected_and_seen_values_with_their_places(site):
 
 
 def as_mirth(messages):
-    wrapped = (
-        "<message><connectorMessages><entry><connectorMessage><metaDataId>1</metaDataId><encoded><content>"
-        f"{escape('MSH|' + each).replace(chr(13), '&#xd;')}</content></encoded></connectorMessage></entry>"
-        "</connectorMessages></message>"
-        for each in messages.decode().split("MSH|")[1:]
-    )
-    return f"<list>{''.join(wrapped)}</list>".encode()
+    sent = (mirth(connector(1, encoded=f"MSH|{each}")) for each in messages.decode().split("MSH|")[1:])
+    return f"<list>{''.join(sent)}</list>"
 
 
-def zipped(content):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w") as archive:
-        archive.writestr("other.hl7", STRANGER)
-        archive.writestr("ours.dat", content)
-    return packed.getvalue()
+def in_a_zip(content):
+    return zipped({"other.hl7": STRANGER, "ours.dat": content})
 
 
-@pytest.mark.parametrize("wrap", [bytes, gzip.compress, zipped, as_mirth])
+@pytest.mark.parametrize("wrap", [bytes, gzip.compress, in_a_zip, as_mirth])
 def test_evidence_is_the_segment_and_never_the_rest_of_the_pid(site, wrap):
     messages = STRANGER + emitted()["results.hl7"]
     only(site, "", {"log": wrap(messages)})
@@ -97,14 +88,18 @@ def test_evidence_leaves_out_the_fields_and_components_that_were_not_read(site):
     assert "the message's segments are MSH PID ZPD GSP" in shown
 
 
-@pytest.mark.parametrize("one_per_line", [False, True])
-def test_evidence_is_the_fhir_element_without_its_comments(site, one_per_line):
+def as_ndjson(bundle):
+    return "\n".join(json.dumps(entry["resource"]) for entry in bundle["entry"])
+
+
+@pytest.mark.parametrize("write", [json.dumps, as_ndjson, fhir_xml])
+def test_evidence_is_the_fhir_element_without_its_comments(site, write):
     bundle = json.loads(emitted()["fhir-bundle.json"])
     resources = [entry["resource"] for entry in bundle["entry"]]
     for patient in (each for each in resources if each["resourceType"] == "Patient"):
         for extension in patient.get("extension", ()):
             extension["extension"].append({"url": "comment", "valueString": "PRIVATE COMMENT"})
-    only(site, "", {"a.json": "\n".join(map(json.dumps, resources)) if one_per_line else json.dumps(bundle)})
+    only(site, "", {"a.json": write(bundle)})
 
     outcome = explain(site, "CTP-002", "--evidence")
 
@@ -113,7 +108,11 @@ def test_evidence_is_the_fhir_element_without_its_comments(site, one_per_line):
     assert "PRIVATE" not in outcome.out and str(charts()[1].birth_date) not in outcome.out
 
 
-@pytest.mark.parametrize("write", [table.to_csv, lambda rows: json.dumps({"rows": rows})])
+def as_workbook(rows):
+    return xlsx(list(csv.reader(io.StringIO(table.to_csv(rows).decode()))))
+
+
+@pytest.mark.parametrize("write", [table.to_csv, as_workbook, lambda rows: json.dumps({"rows": rows})])
 def test_evidence_is_the_cell_and_never_the_rest_of_the_row(site, write):
     rows = [row | {"Address": "HOME ADDRESS"} for row in table.write_rows(charts(), "results")]
     only(site, "", {"table": write(rows)})

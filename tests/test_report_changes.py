@@ -4,6 +4,7 @@ import pytest
 from report_support import give_faults, page, words
 
 from contextsafe.pipeline import api
+from contextsafe.tasks.explaining.builds import natural_order
 from support import Site, cli
 
 PRONOUNS, COERCED, RANGE = ("F-004", "interface"), ("F-007", "lis_return"), ("F-019b", "lis_return")
@@ -103,6 +104,13 @@ def test_history_shows_in_which_build_each_finding_began_and_ended(releases):
     assert lives["pronouns", "ehr"] == ("1.11", None, "open")
     assert lives["recorded_sex_or_gender", "lis_return"] == ("1.10", None, "not_checked")
     assert "began in 1.9; fixed in 1.10" in cli("history", releases.pathway).out
+
+
+def test_history_takes_builds_in_the_order_given_and_otherwise_starts_at_the_baseline(releases):
+    history = cli("history", releases.pathway, "1.10", "1.9", "--json").json
+
+    assert [each["build"] for each in history["builds"]] == ["1.10", "1.9"]
+    assert sorted(["r10", "2027.1", "baseline", "R9"], key=natural_order) == ["baseline", "2027.1", "R9", "r10"]
 
 
 def test_history_before_any_run_says_how_to_start(site):

@@ -80,6 +80,28 @@ def test_what_was_not_observed_and_what_was_loosened_stand_beside_the_verdict(ho
         assert "May be missing without failing: lab result ehr, interface, portal" in verdict
 
 
+def test_a_large_pack_gives_a_short_page_and_a_whole_csv(hospital):
+    report = report_of(hospital, "one")
+    payload = report.receipt.payload
+
+    def copies(records):
+        ours = [each for each in records if each.case_id == "CTP-012"]
+        return tuple(each.model_copy(update={"case_id": f"CTP-{n}"}) for n in range(100, 160) for each in ours)
+
+    larger = {
+        "results": copies(payload.results),
+        "divergence": payload.divergence.model_copy(update={"findings": copies(payload.divergence.findings)}),
+        "scope": payload.scope.model_copy(update={"cases": tuple(f"CTP-{n}" for n in range(100, 160))}),
+    }
+    receipt = report.receipt.model_copy(update={"payload": payload.model_copy(update=larger)})
+    report = replace(report, receipt=receipt, details=copies(report.details))
+    document = page(findings_page(report, "en-US"))
+
+    assert len(document.select(".grid tbody tr")) == 1 and len(document.select(".grid .id")) == 60
+    assert len(document.select(".values tbody tr")) == 50 and "findings.csv has them all" in words(document)
+    assert len(csv_rows(findings_csv(report))) == 60
+
+
 def case_values():
     for case in pack().cases:
         yield from case.given_names | {case.identifier, case.legal_name.family, str(case.birth_date), case.title}
@@ -280,8 +302,7 @@ def test_hostile_text_stays_text_in_every_output(site):
         assert not document.select("script") and "<script>alert(1)</script>" in document.get_text()
     assert "<script>alert(1)</script>" in ElementTree.fromstring(junit).get("name")
     assert r"!\[x\](y)" in markdown and r"\<script\>" in markdown
-    (row,) = csv_rows(table)
-    assert row["seen"].startswith("'=1+1;'@x<script>")
+    assert csv_rows(table)[0]["seen"].startswith("'=1+1;'@x<script>")
 
 
 def test_the_keying_sheet_has_every_value_to_enter():

@@ -19,15 +19,16 @@ _ENDINGS = {
 
 @click.command("history", cls=Command)
 @pathway_argument
+@click.argument("builds", metavar="[BUILD]...", nargs=-1)
 @click.option("--json", "as_json", is_flag=True, help="Print the history as JSON.")
-def command(pathway: Path, as_json: bool) -> None:
+def command(pathway: Path, builds: tuple[str, ...], as_json: bool) -> None:
     """List the findings of all builds, with the build in which each began and ended.
 
-    Builds are put in the order of their labels: 2027.9 comes before 2027.10.
+    Builds go in the order of their labels: baseline, 2027.9, 2027.10. For another order, name them.
 
     Example: contextsafe history pathway.toml
     """
-    history = finding_history(pathway)
+    history = finding_history(pathway, builds)
     if as_json:
         say_bytes(history.to_bytes())
     elif history.builds:
@@ -37,7 +38,7 @@ def command(pathway: Path, as_json: bool) -> None:
 
 
 def _tell(history: History) -> None:
-    say("Builds, in the order of their labels:", bold=True)
+    say("Builds:", bold=True)
     width = max(len(each.build) for each in history.builds)
     for each in history.builds:
         line = f"  {each.build:<{width}}  {each.verdict.upper()} ({counts_in_words(each.summary)})"

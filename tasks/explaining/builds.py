@@ -23,9 +23,11 @@ def list_builds(pathway_file: Path) -> list[str]:
     return sorted((receipt.parent.name for receipt in receipts), key=natural_order)
 
 
-def natural_order(label: str) -> tuple[list[str | int], str]:
+def natural_order(label: str) -> tuple[bool, list[str | int], str]:
+    """A baseline comes before the builds that are compared with it."""
     pieces = re.split(r"([0-9]+)", label.casefold())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], label
+    parts: list[str | int] = [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
+    return label.casefold() != "baseline", parts, label
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from contextsafe.importers.tables.workbook import sheets
 from contextsafe.tasks.explaining.journey import Sighted
 
 LEFT_OUT = "..."
+LONGEST = 2000
 
 # A pointer names a record, and then perhaps a field of it.
 _FIELD = re.compile(
@@ -56,13 +57,16 @@ def excerpts(source: Source, intake: Intake, wanted: Iterable[Sighted]) -> dict[
     by_record: dict[str, list[tuple[str, Sighted]]] = {}
     for each in wanted:
         record = _FIELD.sub("", each.pointer, count=1)
-        by_record.setdefault(record, []).append((each.pointer[len(record) :], each))
+        # A record with no value of this patient's may be another's, so only its outline is shown.
+        field = each.pointer[len(record) :] if each.value else ""
+        by_record.setdefault(record, []).append((field, each))
     found: dict[Sighted, str] = {}
 
     def visit(part: Part) -> None:
         for pointer, quote in _records(part, intake) if part.stream.head else ():
             for field, each in by_record.get(part.place(pointer)[1], ()):
-                found[each] = quote(field, each)
+                text = quote(field, each)
+                found[each] = text if len(text) <= LONGEST else text[:LONGEST] + LEFT_OUT
 
     visit_parts(source, visit)
     return found

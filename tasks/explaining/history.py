@@ -1,5 +1,6 @@
 """Findings across builds: in which each began, and in which it ended."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -51,12 +52,13 @@ class _Life:
     not_checked_in: list[str] = field(default_factory=list)
 
 
-def finding_history(pathway_file: Path) -> History:
+def finding_history(pathway_file: Path, labels: Sequence[str] = ()) -> History:
+    """Over these builds in this order, or else over all."""
     builds: list[BuildSummary] = []
     lives: list[_Life] = []
     unended: dict[str, _Life] = {}
     rules: dict[str, list[Key]] = {}
-    for build in list_builds(pathway_file):
+    for build in labels or list_builds(pathway_file):
         receipt = StoredBuild.open(pathway_file, build).receipt
         payload = receipt.payload
         failed, results = failed_rules(payload), results_by_key(payload)

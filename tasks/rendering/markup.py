@@ -13,11 +13,11 @@ Cell = str | Markup
 
 
 class Table(NamedTuple):
-    """The first cell of a row is its heading."""
+    """The first cell of a row is its heading. On a narrow screen, a table that `stacks` has one cell a line."""
 
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
-    style: str = ""
+    style: str = "stacks"
 
 
 def code(text: str) -> Markup:

@@ -112,7 +112,7 @@ def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, 
         columns = [_("Patient"), _("Outcome"), _("Rules"), _("Source hash and pointer")]
         rows = [[_patient(each, None, accepted), *_outcome_cells(each, grounds)] for each in findings]
     taken = acceptance([each.finding_id for each in findings], accepted)
-    table = Table(columns, rows, "values" if report else "")
+    table = Table(columns, rows, "stacks values" if report else "stacks")
     return Card(first.finding_id, "fail", group_sentence(findings), taken, remarks, said, table, snippets)
 
 
@@ -188,7 +188,8 @@ def _what_was_read(payload: Payload, report: Report | None) -> Table:
         else:
             evidence = code(payload.inputs.evidence.get(name, ""))
         system = note(payload.scope.systems.get(name, ""))
-        rows.append([lines(name, system), lines(*counted.get(name, [_("none")])), evidence])
+        without_any = _("none") if name in payload.relaxations.counts else _("not counted")
+        rows.append([lines(name, system), lines(*counted.get(name, [without_any])), evidence])
     return Table([_("Boundary"), _("Records"), _("Files") if report else _("Evidence hash")], rows)
 
 
