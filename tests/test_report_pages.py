@@ -188,7 +188,9 @@ def test_an_accepted_risk_is_shown_and_still_fails(hospital):
     (finding,) = report.receipt.payload.divergence.findings
     report = replace(report, accepted={finding.finding_id: ACCEPTED_UNTIL})
     document = page(findings_page(report, "en-US"))
+    failures = ElementTree.fromstring(junit_xml(report.receipt, report.accepted)).findall(".//failure")
 
+    assert failures and all("risk accepted until 2027-03-31" in each.get("message") for each in failures)
     assert "risk accepted until 2027-03-31" in words(document.select_one(".verdict.fail"))
     assert [(row["status"], row["accepted_until"]) for row in csv_rows(findings_csv(report))] == [
         ("fail", "2027-03-31")

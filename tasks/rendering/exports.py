@@ -3,10 +3,11 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 
 from contextsafe.contracts.outcomes import Result
-from contextsafe.contracts.receipt import Receipt
+from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.tasks.rendering.concepts import concept_name, item_name
 from contextsafe.tasks.rendering.escaping import one_line, spreadsheet_cell
 from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, tell_gaps
@@ -23,7 +24,7 @@ _COLUMNS = (
 )
 
 
-def junit_xml(receipt: Receipt) -> bytes:
+def junit_xml(receipt: Receipt, accepted: Mapping[str, date] | None = None) -> bytes:
     """A suite for each boundary and a test for each rule. Like the receipt, it holds no values."""
     from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -33,6 +34,7 @@ def junit_xml(receipt: Receipt) -> bytes:
     for result in payload.results:
         boundaries.setdefault(result.checkpoint, []).append(result)
     statuses: list[str] = [result.status for result in payload.results]
+    known = _accepted_until(payload, accepted or {})
     root = Element("testsuites", name=name)
     for checkpoint, results in boundaries.items():
         suite = SubElement(root, "testsuite", _totals([each.status for each in results]), name=checkpoint)
@@ -43,6 +45,8 @@ def junit_xml(receipt: Receipt) -> bytes:
                 SubElement(case, "skipped", message=result.reason)
             elif result.status != "pass":
                 message = f"{result.case_id} at {checkpoint}: {reason_words(result.concept, result.reason)}"
+                if result.status == "fail" and (day := known.get((result.case_id, result.concept, checkpoint))):
+                    message += f" (risk accepted until {day})"
                 problem = SubElement(case, _TAGS[result.status], type=result.reason, message=message)
                 pointers = (source.source_pointer for source in result.trace.sources)
                 problem.text = "\n".join([f"{result.status}: {result.reason}", *pointers])
@@ -54,6 +58,15 @@ def junit_xml(receipt: Receipt) -> bytes:
     root.attrib |= _totals(statuses)
     indent(root, "")
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'.encode()
+
+
+def _accepted_until(payload: Payload, accepted: Mapping[str, date]) -> dict[tuple[str, str, str], date]:
+    """By case, concept and boundary. Where two findings meet, both must be accepted."""
+    days: dict[tuple[str, str, str], list[date | None]] = {}
+    for finding in payload.divergence.findings:
+        for checkpoint in (finding.checkpoint, *finding.echoes):
+            days.setdefault((finding.case_id, finding.concept, checkpoint), []).append(accepted.get(finding.finding_id))
+    return {place: min(filter(None, each)) for place, each in days.items() if all(each)}
 
 
 def _totals(statuses: Sequence[str]) -> dict[str, str]:
