@@ -5,10 +5,12 @@ import gzip
 import hashlib
 import io
 import lzma
+import os
 import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
@@ -24,6 +26,8 @@ MAX_EXPANSION = 500
 EXPANSION_ALWAYS_ALLOWED = 100 << 20
 MAX_ARCHIVE_DEPTH = 3
 _HEAD_BYTES = 64 << 10
+# A thread that hashes waits for its turn twice a block, so its blocks are large.
+_HASHED_AT_ONCE = 16 << 20
 
 _LITTER = re.compile(r"\.DS_Store|Thumbs\.db|desktop\.ini|\.git(keep|ignore)|(~\$|\._|\.~lock\.).*", re.IGNORECASE)
 _ARCHIVE_ERRORS = (
@@ -50,9 +54,10 @@ class Source(NamedTuple):
         try:
             with path.open("rb", buffering=0) as file:
                 hashed, size = hashlib.sha256(), 0
-                while block := file.read(BLOCK_BYTES):
-                    hashed.update(block)
-                    size += len(block)
+                buffer = memoryview(bytearray(min(os.fstat(file.fileno()).st_size + 1, _HASHED_AT_ONCE)))
+                while filled := file.readinto(buffer):
+                    hashed.update(buffer[:filled])
+                    size += filled
         except OSError as error:
             raise unreadable(name, error) from None
         return cls(path, name, hashed.hexdigest(), size)
@@ -144,8 +149,8 @@ class Part:
 def visit_parts(source: Source, visit: Callable[[Part], None], progress: Callable[[int], None] | None = None) -> None:
     """Hand each part of a file to `visit`. A refusal gets the part's name."""
     try:
-        with source.path.open("rb") as file:
-            part = Part(source, "", Stream(_verified(file, source, progress)))
+        with source.path.open("rb") as file, ThreadPoolExecutor(1) as aside:
+            part = Part(source, "", Stream(_verified(file, source, aside, progress)))
             _unwrap(part, visit, _Expansion(source.size), 0)
     except OSError as error:
         raise unreadable(source.name, error) from None
@@ -153,13 +158,21 @@ def visit_parts(source: Source, visit: Callable[[Part], None], progress: Callabl
         raise refusal.inside(source.name) from None
 
 
-def _verified(file: Any, source: Source, progress: Callable[[int], None] | None) -> Callable[[int], bytes]:
+def _verified(
+    file: Any, source: Source, aside: Executor, progress: Callable[[int], None] | None
+) -> Callable[[int], bytes]:
     """The receipt must name the bytes that were judged, so a file that has changed is refused."""
     hashed = hashlib.sha256()
+    hashing: list[Future[None]] = []
 
     def read(size: int) -> bytes:
         data: bytes = file.read(size)
-        hashed.update(data)
+        if hashing:
+            hashing.pop().result()
+        if len(data) == size >= BLOCK_BYTES:  # There is more to come, so this block is hashed while it is parsed.
+            hashing.append(aside.submit(hashed.update, data))
+        else:
+            hashed.update(data)
         if progress:
             progress(len(data))
         if file.tell() > source.size or (len(data) < size and hashed.hexdigest() != source.sha256):

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -51,16 +52,24 @@ class Job(Work):
     progress: Callable[[str, int], None] | None = None
 
     @classmethod
-    def prepare(cls, pathway_file: Path, build: str, since: datetime | None = None, lang: str = "en-US") -> "Job":
+    def prepare(
+        cls,
+        pathway_file: Path,
+        build: str,
+        since: datetime | None,
+        lang: str,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> "Job":
+        """Hashing the evidence leaves the interpreter free, so `meanwhile` and the pack are done beside it."""
         build_folder(pathway_file, build)
         workspace = Workspace.open(pathway_file)
-        sources = {name: workspace.sources(name, build) for name in workspace.pathway.boundaries}
-        asked = {
-            "documents": [each.digest() for each in (workspace.pathway, workspace.pack, *workspace.profiles.values())],
-            "evidence": [[(source.name, source.sha256) for source in each] for each in sources.values()],
-            "sign_off": workspace.sign_off_digests(),
-            "run": [build, since, lang, code_digest()],
-        }
+        with ThreadPoolExecutor(1) as aside:
+            hashing = {name: aside.submit(workspace.sources, name, build) for name in workspace.pathway.boundaries}
+            documents = [each.digest() for each in (workspace.pathway, workspace.pack, *workspace.profiles.values())]
+            asked = [documents, workspace.sign_off_digests(), build, since, lang, code_digest()]
+            meanwhile()
+        sources = {name: each.result() for name, each in hashing.items()}
+        asked.append([[(source.name, source.sha256) for source in each] for each in sources.values()])
         return cls(
             store=Store(pathway_file.parent / CACHE_FOLDER),
             label=f"{workspace.pathway.name}/{build}/{digest(asked)[:12]}",
