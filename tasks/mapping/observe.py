@@ -2,7 +2,6 @@
 
 from itertools import count
 
-from contextsafe.contracts import VERSION
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.observations import (
     MappingNote,
@@ -16,6 +15,9 @@ from contextsafe.contracts.readings import RawSighting, Reading, Statement, Toke
 from contextsafe.contracts.values import CONCEPTS, LAB, NAME, NameToUse, Period, has_ended
 from contextsafe.tasks.mapping.binder import Binder
 from contextsafe.tasks.mapping.glossary import Glossary
+
+# Not the package's version: an upgrade that maps the same way must give the same results.
+_BUILT_IN_MAPPING = "1.0.0"
 
 
 def observe(reading: Reading, profile: MappingProfile | None, glossary: Glossary) -> ObservationSet:
@@ -34,7 +36,8 @@ class _Observer:
         self._binder = Binder(profile, glossary)
         stamp = {"profile_sha256": profile.digest(), "profile_version": profile.version} if profile else {}
         self._notes = {
-            c: MappingNote(source_concept=c, target_concept=c, mapping_version=VERSION, **stamp) for c in CONCEPTS
+            c: MappingNote(source_concept=c, target_concept=c, mapping_version=_BUILT_IN_MAPPING, **stamp)
+            for c in CONCEPTS
         }
         self._by_test = {(order.case_id, order.test): id_ for id_, order in glossary.orders.items() if order.test}
         self._by_analyte = {
