@@ -2,11 +2,11 @@ import csv
 import io
 import json
 import re
-import tomllib
 
 import pytest
 
 from contextsafe.fixtures.writers import table
+from pasting import paste
 from support import BUILD, charts, cli, emitted, findings
 
 STRANGER = (
@@ -19,21 +19,6 @@ def inspect(site):
     outcome = cli("inspect", site.pathway, "--build", BUILD)
     assert outcome.code == 0
     return outcome.out
-
-
-def paste(site, printed):
-    """Do as the output says, with no knowledge of the site."""
-    settings, *mappings = re.split(r"(?m)^Save this as (\S+),.*\n", printed.partition("the same key:\n")[2])
-    for name, text in zip(mappings[::2], mappings[1::2], strict=True):
-        site.write(name, text)
-    suggested, current = tomllib.loads(settings), tomllib.loads(site.pathway.read_text(encoding="utf-8"))
-    lines = "".join(f"{json.dumps(key)} = {json.dumps(case)}\n" for key, case in suggested.get("patients", {}).items())
-    site.write(
-        "pathway.toml", site.pathway.read_text(encoding="utf-8").replace("\n[patients]\n", f"\n[patients]\n{lines}")
-    )
-    for name, body in re.findall(r"(?ms)^\[boundaries\.(\w+)\]\n(.*?)(?=^\[|\Z)", settings):
-        kept = {k: v for k, v in current["boundaries"][name].items() if k not in suggested["boundaries"][name]}
-        site.configure(name, body + "".join(f"{key} = {json.dumps(value)}\n" for key, value in kept.items()))
 
 
 def with_staging_numbers(text):
@@ -81,7 +66,7 @@ def test_pasting_the_suggestions_takes_a_local_site_from_refused_to_passing(site
 
     assert site.pathway.read_bytes() == before
     assert "SECRET" not in printed
-    assert "1 records of other patients" in printed
+    assert "other patients, of which nothing is shown: 1" in printed
     assert '"E77001" = "CTP-001"' in printed
     assert 'pronouns = "ZPD-3"' in printed
     paste(site, printed)
@@ -109,7 +94,7 @@ def test_one_code_for_two_values_is_listed_but_never_bound(site):
     printed = inspect(site)
     paste(site, printed)
 
-    assert "OTHERPRONOUN (pronouns)" in printed
+    assert "Unbound local codes for pronouns: HIM, OTHERPRONOUN" in printed
     assert ("CTP-002", "pronouns", "lis_return", "semantic_mismatch") in findings(site.payload())
     assert "CTP-003" not in {case_id for case_id, *_ in findings(site.payload())}
 
@@ -149,3 +134,86 @@ def test_a_boundary_with_no_file_says_where_it_looked(site):
     site.give("ehr", {})
 
     assert f"No file matches evidence/{BUILD}/ehr/**/*" in inspect(site)
+
+
+def with_bare_codes(text):
+    """Pronouns in ZPD-2 and identity in ZPD-3, as codes that say nothing."""
+    pronouns = {code: f"A{number}" for number, code in enumerate(Z_CODES)}
+    identities = {"446141000124107": "B1", "446151000124109": "B2", "33791000087105": "B3", "asked-declined": "B4"}
+    both = r"GSP\|1\|S\|\|76691-5[^|]*\|([^^]*)[^\r]*\rGSP\|2\|S\|\|90778-2[^|]*\|([^^]*)[^\r]*"
+    return re.sub(both, lambda match: f"ZPD|1|{pronouns[match[2]]}|{identities[match[1]]}", text)
+
+
+def test_codes_that_may_be_pronouns_or_identity_are_neither_guessed_at_nor_excused(site):
+    site.give("lis_return", {"lis.hl7": with_bare_codes(emitted()["results.hl7"].decode())})
+
+    printed = inspect(site)
+
+    assert "pronouns may be in ZPD-2 or ZPD-3" in printed
+    assert "gender_identity may be in ZPD-2 or ZPD-3" in printed
+    assert "No settings to suggest." in printed
+
+
+def test_codes_that_an_earlier_boundary_explains_are_found_again(site):
+    for boundary, name in (("interface", "orders.hl7"), ("lis_return", "results.hl7")):
+        site.give(boundary, {name: with_bare_codes(emitted()[name].decode())})
+    site.configure("interface", 'may_omit = ["lab_result"]\nfields = { pronouns = "ZPD-2", gender_identity = "ZPD-3" }')
+
+    paste(site, inspect(site))
+
+    assert site.run().code == 0
+
+
+def test_an_omission_that_the_boundary_before_still_carries_is_named(site):
+    site.give("lis_return", {"lis.hl7": re.sub(rb"GSP\|2[^\r]*\r", b"", emitted()["results.hl7"])})
+
+    assert "# At interface, and gone here: pronouns\n" in inspect(site)
+
+
+def test_a_range_that_is_not_the_lab_tables_is_shown_beside_it(site):
+    site.edit("lis_return", "|3.5-5.0|", "|3.4-5.1|")
+
+    assert "CS-SAME, CTP-008: range 3.4 to 5.1 (table: range 3.5 to 5.0)" in inspect(site)
+
+
+@pytest.mark.parametrize("shown", ["", "21.0-38.0"])
+def test_a_missing_range_or_another_sexs_is_not_blamed_on_the_lab_table(site, shown):
+    site.edit("lis_return", "|27.0-38.0|", f"|{shown}|")
+
+    assert "lab table" not in inspect(site)
+
+
+def test_a_laboratory_with_other_codes_for_tests_and_for_analytes_gets_rows_for_both(site):
+    results = with_staging_numbers(emitted()["results.hl7"].decode())
+    results = re.sub(r"\|NM\|CS-", "|NM|RES-", results)
+    site.give("lis_return", {"lis.hl7": re.sub(r"\|CS-(ALPHA|BETA|SAME|BYSEX|ORGAN)\^", r"|ORD-\1^", results)})
+
+    paste(site, inspect(site))
+
+    assert site.run().code == 0
+
+
+def test_a_forbidden_concept_that_is_there_is_pointed_out(site):
+    site.configure("lis_return", 'must_not_carry = ["gender_identity"]')
+
+    assert "Must not carry, but does: gender_identity" in inspect(site)
+
+
+def test_evidence_that_no_boundary_reads_is_pointed_out_but_litter_is_not(site):
+    site.write(f"evidence/{BUILD}/lis-return/results.hl7", emitted()["results.hl7"])
+    site.write(f"evidence/{BUILD}/Thumbs.db", "")
+
+    assert re.findall(r"No boundary reads (\S+)\.", inspect(site)) == [f"evidence/{BUILD}/lis-return"]
+
+
+def test_rows_for_a_mapping_that_exists_can_be_pasted_above_its_first_row(site):
+    site.edit("lis_return", "LA29518-0", "HIM")
+    paste(site, inspect(site))
+    site.edit("lis_return", "LA29519-8", "HER")
+    mapping = site.folder / "mappings/lis_return.json"
+
+    rows = inspect(site).partition("agrees with each row:\n")[2]
+    mapping.write_text(mapping.read_text().replace("[\n", f"[\n{rows}"))
+
+    assert len(json.loads(mapping.read_text())["rows"]) == 2
+    assert site.run().code == 0

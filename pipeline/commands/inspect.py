@@ -1,6 +1,8 @@
 import json
 import re
+import textwrap
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -11,12 +13,13 @@ from contextsafe.tasks.inspection.overview import BoundaryReport, Inspection, in
 from contextsafe.tasks.workspace import Workspace, build_folder
 
 _MOST_LISTED = 20
+_WIDTH = 100
 _COUNTS = {
-    "other_patients": "records of other patients, of which nothing is shown",
-    "without_patient": "messages or rows with no patient",
-    "other_message_types": "messages of types that are left out",
-    "invalid_resources": "resources that are not valid FHIR, read all the same",
-    "missing_parts": "missing pages or messages: the export is incomplete",
+    "other_patients": "Records of other patients, of which nothing is shown",
+    "without_patient": "Messages or rows with no patient",
+    "other_message_types": "Messages of types that are left out",
+    "invalid_resources": "Resources that are not valid FHIR, read all the same",
+    "missing_parts": "Pages or messages that are missing from the export",
 }
 
 
@@ -33,16 +36,28 @@ def command(pathway: Path, build: str) -> None:
     inspection = inspect(workspace, build)
     for boundary in inspection.boundaries:
         _describe(boundary)
+        say()
+    for name in inspection.unclaimed:
+        say(f"No boundary reads {name}. To check it, add a [boundaries.NAME] table.", "yellow")
     for entry in inspection.colliding:
         say(f'"{entry}" under [patients] also belongs to someone else. Correct it, or add its authority.', "red")
-    _suggest(inspection, workspace)
+    if any(each.lab for each in inspection.boundaries):
+        table = workspace.path(workspace.pathway.pack) / "lab-table.csv"
+        say(f"Results differ from {table}.", "yellow")
+        say("  If it is not your laboratory's yet, fill it in from the test dictionary, and never from this export.")
+        say("  The results to enter follow from the table: after a change, run `pack emit` and enter any that differ.")
+    if inspection.patients or any(each.settings or each.rows for each in inspection.boundaries):
+        say("The lines above assume these suggestions. None has been applied.")
+        _suggest_settings(inspection, workspace)
+        _suggest_mappings(inspection, workspace)
+    else:
+        say("No settings to suggest.")
 
 
 def _describe(boundary: BoundaryReport) -> None:
     say(boundary.name, bold=True)
     if not boundary.formats:
         say(f"  No file matches {' or '.join(boundary.patterns)}", "yellow")
-        say()
         return
     files = [(name, ", ".join(formats) or "not read") for name, formats in boundary.formats.items()]
     if len(files) > _MOST_LISTED:
@@ -51,27 +66,35 @@ def _describe(boundary: BoundaryReport) -> None:
         say(f"  {name}: {kind}")
     for refusal in boundary.refusals:
         say(f"  Refused: {refusal}", "red")
-    say(f"  Sighted: {', '.join(boundary.sighted) or 'no case'}")
-    if boundary.unsighted:
-        say(f"  Not sighted: {', '.join(boundary.unsighted)}", "yellow")
-    say(f"  Carries: {', '.join(boundary.carried) or 'nothing'}")
+    _say_list("Sighted", boundary.sighted or ["no case"])
+    _say_list("Not sighted", boundary.unsighted, "yellow")
     for name, count in boundary.counts.items():
         if name in _COUNTS:
-            say(f"  {count} {_COUNTS[name]}")
-    codes = [
-        f"{token.token} ({concept}{'' if token.facet == 'value' else ' ' + token.facet})"
-        for concept, token in boundary.unbound
-    ]
-    if codes:
-        say(f"  Unbound local codes: {', '.join(codes[:_MOST_LISTED])}{', and more' * (len(codes) > _MOST_LISTED)}")
-    say()
+            say(f"  {_COUNTS[name]}: {count}")
+    _say_list("Carries", boundary.carried or ["nothing"])
+    _say_list("Must not carry, but does", boundary.forbidden, "red")
+    for concept, places in boundary.undecided.items():
+        say(f"  {concept} may be in {' or '.join(places)}. If it is, name the place under `fields`.", "yellow")
+    for label, codes in boundary.unbound.items():
+        _say_list(f"Unbound local codes for {label}", _first_few(codes))
+    if boundary.lab:
+        say("  Results that differ from the lab table:", "yellow")
+    for line in _first_few([f"{m.analyte}, {m.case_id}: {m.here} (table: {m.table})" for m in boundary.lab]):
+        say(f"    {line}")
 
 
-def _suggest(inspection: Inspection, workspace: Workspace) -> None:
-    if not inspection.patients and not any(each.settings or each.rows for each in inspection.boundaries):
-        say("No settings to suggest.")
-        return
-    say("The lines above assume these suggestions. None has been applied.")
+def _first_few(items: list[str]) -> list[str]:
+    more = len(items) - _MOST_LISTED
+    return [*items[:_MOST_LISTED], f"and {more} more"] if more > 0 else items
+
+
+def _say_list(label: str, items: Sequence[str], colour: str | None = None) -> None:
+    text = f"{label}: {', '.join(items)}" if items else ""
+    for line in textwrap.wrap(text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False):
+        say(line, colour)
+
+
+def _suggest_settings(inspection: Inspection, workspace: Workspace) -> None:
     if inspection.patients or any(each.settings for each in inspection.boundaries):
         say(f"In {workspace.file}, put each line under its table, in place of any line with the same key:", bold=True)
     if inspection.patients:
@@ -84,16 +107,26 @@ def _suggest(inspection: Inspection, workspace: Workspace) -> None:
         say(f"[boundaries.{_key(boundary.name)}]")
         for key, value in boundary.settings.items():
             if key == "may_omit":
+                if boundary.lost:
+                    say(f"# At {boundary.after}, and gone here: {', '.join(boundary.lost)}", "yellow")
                 say("# Warning: this may be a real loss. Keep only what this system is not meant to carry.", "yellow")
             say(f"{key} = {_toml(value)}")
+
+
+def _suggest_mappings(inspection: Inspection, workspace: Workspace) -> None:
     for boundary in (each for each in inspection.boundaries if each.rows):
         own = workspace.pathway.boundaries[boundary.name].mapping
-        rows = [json.dumps(row.to_data()) for row in boundary.rows]
+        # A row is what the patient should have, so one that is taken on trust would hide two swapped codes.
+        caution = "if the system's own code list agrees with each row:"
+        lines = [f"  {json.dumps(row.to_data())}," for row in boundary.rows]
         say()
-        action = f"Add these rows to {own}" if own else f"Save this as {boundary.settings['mapping']}"
-        say(f"{action}, if the system's own code list agrees:", bold=True)
-        body = [f"  {row}{',' * (number < len(rows))}" for number, row in enumerate(rows, 1)]
-        for line in body if own else ['{"rows": [', *body, "]}"]:
+        if own and workspace.profiles[boundary.name].rows:
+            say(f"Add these above the first row of {own}, {caution}", bold=True)
+        else:
+            name = own or boundary.settings["mapping"]
+            say(f"Save this as {name}, in the folder of {workspace.file.name}, {caution}", bold=True)
+            lines = ['{"rows": [', *lines[:-1], lines[-1].removesuffix(","), "]}"]
+        for line in lines:
             say(line)
 
 

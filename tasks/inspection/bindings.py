@@ -7,7 +7,7 @@ from contextsafe.contracts.mapping import MappingProfile, MappingRow, RowSource,
 from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.readings import Reading
 from contextsafe.contracts.rulebook import Rulebook
-from contextsafe.contracts.values import LAB
+from contextsafe.contracts.values import LAB, Concept
 from contextsafe.tasks.evaluation.evaluate import evaluate
 from contextsafe.tasks.mapping.glossary import Glossary
 from contextsafe.tasks.mapping.observe import observe
@@ -33,7 +33,24 @@ def suggest_rows(
             break
         added += new
         observed = observe(reading, MappingProfile(rows=(*own, *added)), glossary)
-    return added, observed
+    return sorted(added, key=lambda row: (row.source.concept, row.source.carrier or "", row.source.token)), observed
+
+
+def unbound_codes(observed: ObservationSet, glossary: Glossary) -> dict[str, list[str]]:
+    """The codes that nothing explains, by concept and facet."""
+    codes: dict[str, set[str]] = {}
+    for each in observed.observations:
+        for token in each.unbound or ():
+            if token.carrier != "Patient.gender":  # FHIR fixes its codes, so `other` is not the site's own.
+                codes.setdefault(_label(each.concept, token.facet), set()).add(token.token)
+    for order in (each.order for each in observed.sightings or () if each.order):
+        if order.test and not order.order_id and not glossary.spelling("test", order.test):
+            codes.setdefault(_label(LAB, "test"), set()).add(order.test)
+    return {label: sorted(tokens) for label, tokens in sorted(codes.items())}
+
+
+def _label(concept: Concept, facet: str) -> str:
+    return concept if facet == "value" else f"{concept} {facet}"
 
 
 def _unanimous(rows: list[MappingRow], glossary: Glossary) -> list[MappingRow]:

@@ -25,10 +25,14 @@ def carried_concepts(observed: ObservationSet) -> list[Concept]:
     return [concept for concept in CONCEPTS if concept in seen]
 
 
+def carried_entries(observed: ObservationSet) -> set[str]:
+    return {entry for each in observed.observations for entry, _ in _entries(each.concept, each.value)}
+
+
 def suggest_omissions(observed: ObservationSet, rulebook: Rulebook, station: Station) -> list[str]:
     """Only what no patient has here. What some patients lack is a finding."""
     sighted = {each.case_id for each in observed.sightings or ()}
-    present = {entry for each in observed.observations for entry, _ in _entries(each.concept, each.value)}
+    present = carried_entries(observed)
     declared = {
         pair: None
         for each in rulebook.expectations

@@ -1,21 +1,19 @@
 """Say what each boundary's exports hold, and which settings would read them. Nothing is applied."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingRow
-from contextsafe.contracts.observations import LocalToken
-from contextsafe.contracts.pathway import ReadSettings
-from contextsafe.contracts.readings import Count
-from contextsafe.contracts.rulebook import Rulebook, Station
+from contextsafe.contracts.readings import Count, Reading
+from contextsafe.contracts.rulebook import Station
 from contextsafe.contracts.values import Concept
 from contextsafe.importers.gate import Roster
-from contextsafe.importers.streams import Source
-from contextsafe.tasks.inspection.bindings import suggest_rows
-from contextsafe.tasks.inspection.carried import carried_concepts, suggest_omissions
+from contextsafe.importers.streams import is_litter
+from contextsafe.tasks.inspection.bindings import suggest_rows, unbound_codes
+from contextsafe.tasks.inspection.carried import carried_concepts, carried_entries, suggest_omissions
 from contextsafe.tasks.inspection.headings import identifying_fields
-from contextsafe.tasks.inspection.places import suggest_fields
+from contextsafe.tasks.inspection.lab import LabMismatch, lab_mismatches
+from contextsafe.tasks.inspection.places import declared_texts, suggest_fields, undecided_places
 from contextsafe.tasks.inspection.scout import Survey, patient_entries, survey
 from contextsafe.tasks.mapping.observe import observe
 from contextsafe.tasks.rules.expand import expand
@@ -26,9 +24,14 @@ _TABLES_GUESSED_AT = 20
 
 @dataclass(frozen=True)
 class BoundaryReport:
-    """As it would be with the suggestions applied. `settings` holds whole lines, with what is set already."""
+    """As it would be with the suggestions applied. `settings` holds whole lines, with what is set already.
+
+    `entries` is all that it carries, in the words of `may_omit`. `lost` are the suggested omissions that the boundary
+    before it still carries.
+    """
 
     name: str
+    after: str | None
     patterns: list[str]
     formats: dict[str, tuple[str, ...]]
     refusals: list[Refusal]
@@ -36,8 +39,13 @@ class BoundaryReport:
     sighted: list[str]
     unsighted: list[str]
     carried: list[Concept]
-    unbound: list[tuple[Concept, LocalToken]]
+    entries: set[str]
+    forbidden: list[Concept]
+    undecided: dict[Concept, list[str]]
+    unbound: dict[str, list[str]]
+    lab: list[LabMismatch]
     settings: dict[str, object]
+    lost: list[str]
     rows: list[MappingRow]
 
 
@@ -48,71 +56,117 @@ class Inspection:
     boundaries: list[BoundaryReport]
     patients: dict[str, str]
     colliding: list[str]
+    unclaimed: list[str]
 
 
 def inspect(workspace: Workspace, build: str) -> Inspection:
-    pathway, pack = workspace.pathway, workspace.pack
-    sources = {name: workspace.sources(name, build) for name in pathway.boundaries}
-    surveys = {
-        name: survey(name, each, _first_settings(workspace, name, each), workspace.roster)
-        for name, each in sources.items()
-    }
-    scouts = [each.scout for each in surveys.values()]
-    # An identifier learnt at one boundary may be all that a record at another has.
-    learnt = patient_entries(scouts)
-    roster = Roster.of(pack.cases, learnt | pathway.patients)
-    for name, first in surveys.items():
-        latest = survey(name, sources[name], first.settings, roster) if learnt else first
-        if fields := suggest_fields(latest.unread, latest.reading, pack, pathway.as_of):
-            settings = latest.settings.model_copy(update={"fields": fields | latest.settings.fields})
-            latest = survey(name, sources[name], settings, roster)
-        surveys[name] = latest
-    scouts += [each.scout for each in surveys.values()]
-    rulebook = expand(pack, pathway.stations, pathway.as_of)
-    return Inspection(
-        boundaries=[
-            _report(workspace, build, rulebook, s, surveys[s.checkpoint], sources[s.checkpoint])
-            for s in rulebook.stations
-        ],
-        patients=patient_entries(scouts),
-        colliding=sorted({value for scout in scouts for value in scout.collisions} & pathway.patients.keys()),
-    )
+    return _Inspector(workspace, build).inspection()
 
 
-def _first_settings(workspace: Workspace, checkpoint: str, sources: Sequence[Source]) -> ReadSettings:
-    settings = workspace.pathway.boundaries[checkpoint].read_settings
-    fields = dict(settings.fields)
-    for source in sources[:_TABLES_GUESSED_AT]:
-        fields = identifying_fields(source, workspace.roster, fields) | fields
-    return settings.model_copy(update={"fields": fields})
+class _Inspector:
+    def __init__(self, workspace: Workspace, build: str) -> None:
+        pathway = workspace.pathway
+        self._workspace, self._build = workspace, build
+        self._sources = {name: workspace.sources(name, build) for name in pathway.boundaries}
+        self._rulebook = expand(workspace.pack, pathway.stations, pathway.as_of)
+        self._declared = declared_texts(workspace.pack, pathway.as_of)
+        self._surveys: dict[str, Survey] = {}
+        self._reports: dict[str, BoundaryReport] = {}
+
+    def inspection(self) -> Inspection:
+        workspace, listed = self._workspace, self._workspace.pathway.patients
+        first = {name: self._first_survey(name) for name in self._sources}
+        # An identifier learnt at one boundary may be all that a record at another has.
+        learnt = patient_entries([each.scout for each in first.values()])
+        roster = Roster.of(workspace.pack.cases, learnt | listed)
+        for station in self._rulebook.stations:
+            name = station.checkpoint
+            found = survey(name, self._sources[name], first[name].settings, roster) if learnt else first[name]
+            self._surveys[name] = self._with_fields(station, found, roster)
+            self._reports[name] = self._report(station)
+        scouts = [each.scout for each in (*first.values(), *self._surveys.values())]
+        return Inspection(
+            boundaries=list(self._reports.values()),
+            patients=patient_entries(scouts),
+            colliding=sorted({value for scout in scouts for value in scout.collisions} & listed.keys()),
+            unclaimed=self._unclaimed(),
+        )
+
+    def _first_survey(self, name: str) -> Survey:
+        settings, roster = self._workspace.pathway.boundaries[name].read_settings, self._workspace.roster
+        fields = dict(settings.fields)
+        for source in self._sources[name][:_TABLES_GUESSED_AT]:
+            fields = identifying_fields(source, roster, fields) | fields
+        return survey(name, self._sources[name], settings.model_copy(update={"fields": fields}), roster)
+
+    def _with_fields(self, station: Station, found: Survey, roster: Roster) -> Survey:
+        earlier = [each.reading for each in self._surveys.values()]
+        guessed = self._watched(station, found) | suggest_fields(found.unread, found.reading, self._declared, earlier)
+        own = found.settings.fields
+        new = {name: place for name, place in guessed.items() if name not in own and place not in own.values()}
+        if not new:
+            return found
+        settings = found.settings.model_copy(update={"fields": own | new})
+        return survey(station.checkpoint, self._sources[station.checkpoint], settings, roster)
+
+    def _watched(self, station: Station, found: Survey) -> dict[str, str]:
+        """What must not arrive has to be looked for where earlier boundaries have it, although it is not there now."""
+        return {
+            name: place
+            for earlier in self._surveys.values()
+            if _families(earlier.reading) & _families(found.reading) - {"table"}
+            for name, place in earlier.settings.fields.items()
+            if name.partition(".")[0] in station.must_not_carry
+        }
+
+    def _report(self, station: Station) -> BoundaryReport:
+        workspace, rulebook, name = self._workspace, self._rulebook, station.checkpoint
+        found, boundary = self._surveys[name], workspace.pathway.boundaries[name]
+        reading, profile = found.reading, workspace.profiles.get(name)
+        rows, observed = suggest_rows(reading, profile, workspace.glossary, rulebook)
+        undecided = undecided_places(found.unread, reading, self._declared, found.settings.fields)
+        # To excuse a value that is there, and merely not read, would leave it unchecked for good.
+        omissions = [entry for entry in suggest_omissions(observed, rulebook, station) if entry not in undecided]
+        suggested: dict[str, object] = {
+            "other_patients": "skip" if reading.counts.get("other_patients") else boundary.other_patients,
+            "allow_production_flag": found.settings.allow_production_flag,
+            "fields": found.settings.fields,
+            "may_omit": (*boundary.may_omit, *omissions),
+            "mapping": boundary.mapping or (f"mappings/{name}.json" if rows else None),
+        }
+        formats = {each.sha256: each.formats for each in reading.sources}
+        carried = carried_concepts(observed)
+        return BoundaryReport(
+            name=name,
+            after=station.after,
+            patterns=workspace.patterns(name, self._build),
+            formats={source.name: formats.get(source.sha256, ()) for source in self._sources[name]},
+            refusals=found.refusals,
+            counts=reading.counts,
+            sighted=sorted(reading.case_ids),
+            unsighted=sorted({case.case_id for case in rulebook.cases} - reading.case_ids),
+            carried=carried,
+            entries=carried_entries(observed),
+            forbidden=[concept for concept in carried if concept in station.must_not_carry],
+            undecided=undecided,
+            unbound=unbound_codes(observe(reading, profile, workspace.glossary), workspace.glossary),
+            lab=lab_mismatches(observed, rulebook),
+            settings={key: value for key, value in suggested.items() if value != getattr(boundary, key)},
+            lost=[entry for entry in omissions if station.after and entry in self._reports[station.after].entries],
+            rows=rows,
+        )
+
+    def _unclaimed(self) -> list[str]:
+        """What lies in the build's evidence folder, and is no boundary's."""
+        read = {source.path.absolute() for sources in self._sources.values() for source in sources}
+        folder = f"evidence/{self._build}"
+        unclaimed = []
+        for entry in sorted(self._workspace.path(folder).absolute().glob("*")):
+            files = {path for path in (entry, *entry.rglob("*")) if path.is_file() and not is_litter(path.name)}
+            if files and files.isdisjoint(read):
+                unclaimed.append(f"{folder}/{entry.name}")
+        return unclaimed
 
 
-def _report(
-    workspace: Workspace, build: str, rulebook: Rulebook, station: Station, found: Survey, sources: Sequence[Source]
-) -> BoundaryReport:
-    name, reading = station.checkpoint, found.reading
-    boundary, profile = workspace.pathway.boundaries[name], workspace.profiles.get(name)
-    rows, observed = suggest_rows(reading, profile, workspace.glossary, rulebook)
-    omissions = suggest_omissions(observed, rulebook, station)
-    suggested: dict[str, object] = {
-        "other_patients": "skip" if reading.counts.get("other_patients") else boundary.other_patients,
-        "allow_production_flag": found.settings.allow_production_flag,
-        "fields": found.settings.fields,
-        "may_omit": (*boundary.may_omit, *omissions),
-        "mapping": boundary.mapping or (f"mappings/{name}.json" if rows else None),
-    }
-    formats = {each.sha256: each.formats for each in reading.sources}
-    as_now = observe(reading, profile, workspace.glossary).observations
-    return BoundaryReport(
-        name=name,
-        patterns=workspace.patterns(name, build),
-        formats={source.name: formats.get(source.sha256, ()) for source in sources},
-        refusals=found.refusals,
-        counts=reading.counts,
-        sighted=sorted(reading.case_ids),
-        unsighted=sorted({case.case_id for case in rulebook.cases} - reading.case_ids),
-        carried=carried_concepts(observed),
-        unbound=list(dict.fromkeys((each.concept, token) for each in as_now for token in each.unbound or ())),
-        settings={key: value for key, value in suggested.items() if value != getattr(boundary, key)},
-        rows=rows,
-    )
+def _families(reading: Reading) -> set[str]:
+    return {sighting.statement.family for sighting in reading.sightings}

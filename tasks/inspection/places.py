@@ -1,19 +1,21 @@
 """Suggest `fields`: which unread place holds a value that is otherwise not seen."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.pack import Pack
 from contextsafe.contracts.readings import Reading
 from contextsafe.contracts.terminology import fold, meaning
-from contextsafe.contracts.values import IDENTITY, LAB, NAME, PRONOUNS, SEX, SPCU, presence
+from contextsafe.contracts.values import IDENTITY, LAB, NAME, PRONOUNS, SEX, SPCU, Concept, presence
 
-# In the pack, pronouns and identity go together, so only a word can tell local codes for them apart.
+# In the pack, pronouns and identity go together, so their local codes fall in one pattern. Only a word, or the same
+# codes at an earlier boundary, can tell them apart.
+_TWINS: tuple[Concept, ...] = (PRONOUNS, IDENTITY)
 _TELLING_WORDS: dict[str, re.Pattern[str]] = {
     PRONOUNS: re.compile(r"pron|\b(she|he|they|her|him|them)\b"),
-    IDENTITY: re.compile(r"gender|ident|\b(woman|man|female|male|non-?binary|nb)\b"),
+    IDENTITY: re.compile(r"gender|ident|sogi|\b(gi|woman|man|female|male|non-?binary|nb)\b"),
 }
 _FEWEST_CASES = 2
 _SHARE_THAT_MUST_FIT = 0.75
@@ -21,21 +23,58 @@ _SHARE_THAT_MUST_FIT = 0.75
 Texts = dict[str, set[str]]
 
 
-def suggest_fields(unread: dict[str, Texts], reading: Reading, pack: Pack, as_of: date) -> dict[str, str]:
+def declared_texts(pack: Pack, as_of: date) -> dict[str, Texts]:
+    """What each case has, under the name that `fields` would give it."""
     declared: dict[str, Texts] = {}
     for case in pack.cases:
         for name, text in _declared(case, pack, as_of):
             if text:
                 declared.setdefault(name, {}).setdefault(case.case_id, set()).add(_said(text))
+    return declared
+
+
+def suggest_fields(
+    unread: dict[str, Texts], reading: Reading, declared: dict[str, Texts], earlier: Iterable[Reading]
+) -> dict[str, str]:
     seen = set(_read_already(reading))
     found: dict[str, str] = {}
-    for fits in (_holds_the_values, _holds_local_codes):
-        for name in (name for name in declared if name not in seen):
+    tries = (_holds_the_values, declared), (_holds_the_values, _twins_codes(earlier)), (_holds_local_codes, declared)
+    for fits, sought in tries:
+        for name in (name for name in sought if name not in seen):
             for place, texts in sorted(unread.items()):
                 is_free = name not in found and place not in found.values() and _can_hold(place, name)
-                if is_free and fits(name, place, texts, declared[name]):
+                if is_free and fits(name, place, texts, sought[name]):
                     found[name] = place
     return found
+
+
+def undecided_places(
+    unread: dict[str, Texts], reading: Reading, declared: dict[str, Texts], fields: dict[str, str]
+) -> dict[Concept, list[str]]:
+    """For pronouns or identity that is not seen, the unread places that may hold it. Only the site can say."""
+    seen, codes = set(_read_already(reading)), _twins_codes([reading])
+    # The survey hears of standard places too, and the other twin's has the same pattern.
+    read = {place for place in unread for name in _TWINS if _holds_the_values(name, place, unread[place], codes[name])}
+    free = sorted(unread.keys() - read - set(fields.values()))
+    places = {
+        name: [place for place in free if _can_hold(place, name) and _has_the_pattern(unread[place], declared[name])]
+        for name in _TWINS
+        if name in declared and name not in seen
+    }
+    return {name: each for name, each in places.items() if each}
+
+
+def _twins_codes(readings: Iterable[Reading]) -> dict[str, Texts]:
+    """Each case's codes for pronouns and for identity, without those that it has for both."""
+    codes: dict[str, Texts] = {name: {} for name in _TWINS}
+    for statement in (sighting.statement for reading in readings for sighting in reading.sightings):
+        for token in statement.tokens:
+            if token.concept in codes and token.code:
+                codes[token.concept].setdefault(statement.case_id, set()).add(_said(token.code))
+    return {
+        name: {case_id: own - codes[twin].get(case_id, set()) for case_id, own in codes[name].items()}
+        for name, twin in (_TWINS, _TWINS[::-1])
+    }
 
 
 def _declared(case: Case, pack: Pack, as_of: date) -> Iterator[tuple[str, str | None]]:
@@ -90,13 +129,15 @@ def _holds_the_values(name: str, place: str, texts: Texts, declared: Texts) -> b
 
 
 def _holds_local_codes(name: str, place: str, texts: Texts, declared: Texts) -> bool:
-    """Patients who share a value share a code, and patients who do not, do not."""
-    if name not in (PRONOUNS, IDENTITY, SPCU, "analyte"):
+    if name not in (*_TWINS, SPCU, "analyte") or not _has_the_pattern(texts, declared):
         return False
-    pairs = [(frozenset(declared[c]), frozenset(written)) for c, written in texts.items() if written and c in declared]
-    values, codes = {value for value, _ in pairs}, {code for _, code in pairs}
-    if not _FEWEST_CASES <= len(values) == len(codes) == len(set(pairs)) <= len(pairs) - _FEWEST_CASES:
-        return False
-    words = fold(" ".join([place, *(text for code in codes for text in code)]))
+    words = fold(" ".join([place, *(text for written in texts.values() for text in written)]))
     telling = _TELLING_WORDS.get(name)
     return telling is None or bool(telling.search(words))
+
+
+def _has_the_pattern(texts: Texts, declared: Texts) -> bool:
+    """Patients who share a value share a code, and patients who do not, do not."""
+    pairs = [(frozenset(declared[c]), frozenset(written)) for c, written in texts.items() if written and c in declared]
+    values, codes = {value for value, _ in pairs}, {code for _, code in pairs}
+    return _FEWEST_CASES <= len(values) == len(codes) == len(set(pairs)) <= len(pairs) - _FEWEST_CASES

@@ -1,0 +1,47 @@
+"""Where a boundary's results and the lab table disagree, so that a table that was never replaced shows as one."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from contextsafe.contracts.observations import ObservationSet
+from contextsafe.contracts.rulebook import Rulebook
+from contextsafe.contracts.values import LabResult
+from contextsafe.tasks.evaluation.lab_differences import lab_differences
+from contextsafe.tasks.rendering.values import facets
+
+# A range that is missing, or that is another context's, is a finding whatever the table says.
+_FACET_BY_REASON = {"range_changed": "range", "unit_changed": "value", "value_changed": "value"}
+
+
+class LabMismatch(NamedTuple):
+    """`here` and `table` tell, in words, only the parts that differ."""
+
+    analyte: str
+    case_id: str
+    here: str
+    table: str
+
+
+def lab_mismatches(observed: ObservationSet, rulebook: Rulebook) -> list[LabMismatch]:
+    return sorted(set(_mismatches(observed, rulebook)))
+
+
+def _mismatches(observed: ObservationSet, rulebook: Rulebook) -> Iterator[LabMismatch]:
+    expected = {
+        (each.case_id, each.order_id, each.lab.result.analyte): each.lab for each in rulebook.expectations if each.lab
+    }
+    for observation in observed.observations:
+        result = observation.value
+        if not isinstance(result, LabResult) or result.status in ("preliminary", "withdrawn"):
+            continue
+        if lab := expected.get((observation.case_id, result.order_id, result.analyte)):
+            differences = lab_differences(lab, observation, has_room_for_range=True)
+            if differing := {_FACET_BY_REASON[each.reason] for each in differences if each.reason in _FACET_BY_REASON}:
+                here, table = _words(result, differing), _words(lab.result, differing)
+                yield LabMismatch(result.analyte or "", observation.case_id, here, table)
+
+
+def _words(result: LabResult, differing: set[str]) -> str:
+    parts = facets(result)
+    said = {"value": parts["value"], "range": f"range {parts.get('range', 'none')}"}
+    return ", ".join(words for facet, words in said.items() if facet in differing)
