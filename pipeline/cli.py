@@ -16,6 +16,7 @@ from contextsafe.pipeline.console import INTERRUPTED, REFUSED, USAGE, Call, show
 SECTIONS = {
     "Start": {
         "demo": "Run two builds of a simulated hospital, and their diff.",
+        "tutorial": "Write the tutorial's site: exports to set a pathway up for.",
         "init": "Start a pathway: settings, a pack and evidence folders.",
         "pack": "Emit the test patients, or validate their pack.",
         "selftest": "Show that this pathway's checks catch planted faults.",

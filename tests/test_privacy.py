@@ -70,6 +70,7 @@ DAMAGED = {
 WORKING = """
 demo demo
 init new
+tutorial riverside
 fixtures export --directory ref
 pack emit skips/pathway.toml --output send
 pack validate --pack ref/pack-example.json --as-of {as_of}
