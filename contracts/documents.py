@@ -63,7 +63,10 @@ def _parse_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text.replace("\u00a0", " "))  # Lines copied from a web page have no-break spaces.
     except tomllib.TOMLDecodeError as error:
         line = re.search(r"at (line \d+)", str(error))
-        mend = "Put text in straight double quotes, use / in paths, and give each key and table only once."
+        mend = (
+            "Put text in straight double quotes, use / in paths, write dates like 2027-01-31, "
+            "and give each key and table only once."
+        )
         cause = str(error).rpartition(" (at ")[0]
         raise Refusal("invalid_toml", line[1] if line else "", f"this is not valid TOML ({cause})", mend) from None
 
@@ -85,12 +88,14 @@ def validated(data: object, model: type[Model], where: str, *, name_keys: bool =
     if first["type"] == "extra_forbidden":
         nearest = nearest_hint(str(first["loc"][-1]), known)
         raise Refusal("unknown_key", place, "this key is not known here", nearest or "Remove it.").inside(where)
-    cause = first["msg"].removeprefix("Value error, ")
+    cause, mend = first["msg"].removeprefix("Value error, "), "Correct it and try again."
     if first["type"] == "missing":
         cause = "this key is required"
+    elif first["type"].startswith("date_"):
+        cause, mend = "this is not a date", "Write it like 2027-01-31."
     elif NUMBER in cause:
         cause = "this is not a number written in plain digits"
-    raise Refusal("invalid_document", place, cause.rstrip("."), "Correct it and try again.").inside(where)
+    raise Refusal("invalid_document", place, cause.rstrip("."), mend).inside(where)
 
 
 def nearest_hint(typed: str, known: set[str], cutoff: float = 0.5) -> str:

@@ -1,5 +1,6 @@
 """Decisions about findings, and the state that a log of them leads to. No field holds free text."""
 
+import re
 from datetime import date
 from typing import Annotated, Literal, Self
 
@@ -32,8 +33,11 @@ Rationale = Literal[
 Lapse = Literal["acceptance_expired", "fails_in_another_way", "failing_again"]
 
 
-def as_finding_id(typed: object) -> object:
-    return typed.strip().capitalize() if isinstance(typed, str) else typed
+def _as_finding_id(typed: object) -> str:
+    finding_id = str(typed).strip().capitalize()
+    if not re.fullmatch(r"[FG]-[0-9a-f]{8}", finding_id):
+        raise ValueError("a finding's id is like F-1a2b3c4d, as `contextsafe finding list` shows it")
+    return finding_id
 
 
 class Owner(Contract):
@@ -55,7 +59,7 @@ class ReviewEvent(Contract):
     """One decision. A hash that is given must be that of the receipt; one left out is filled in."""
 
     schema_version: Literal["contextsafe.review-event/1.0.0"] = "contextsafe.review-event/1.0.0"
-    finding_id: Annotated[FindingId, BeforeValidator(as_finding_id)]
+    finding_id: Annotated[FindingId, BeforeValidator(_as_finding_id)]
     decision: Decision
     severity: Severity | None = None
     owner: Owner | None = None

@@ -12,6 +12,7 @@ from contextsafe.contracts.outcomes import Status
 from contextsafe.contracts.receipt import Verdict
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
+ROLE_TYPE = "application/vnd.contextsafe.role+json"
 
 
 class _Standard(Contract):
@@ -49,11 +50,12 @@ class Statement(_Standard):
 
 
 class Signature(Contract):
-    """`keyid` and `role` are not signed. They say what to try, and the trust file decides."""
+    """`keyid` and `sig` are DSSE's. Its signers share one payload, so each signs their own role in `role_sig`."""
 
     keyid: Text
     sig: Text
     role: Role
+    role_sig: Text
 
 
 class DsseEnvelope(_Standard):

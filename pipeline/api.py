@@ -87,15 +87,22 @@ def run_many(
         for root in roots if progress and workers == 1 else ():
             root.job.progress = progress and progress(root.job)
         try:
-            run_steps([step for root in roots for step in root.requires()], Crew(workers, scheduler_url))
+            _run_and_publish(roots, Crew(workers, scheduler_url))
+            if errors:
+                raise errors[0]
+            return [_finished(root) for root in roots]
         finally:
-            for root in roots:
-                root.run()
             if roots:
                 forget_tasks()
-    if errors:
-        raise errors[0]
-    return [_finished(root) for root in roots]
+
+
+def _run_and_publish(roots: list[Any], crew: Crew) -> None:
+    """The steps that finished are published even if another did not."""
+    try:
+        run_steps([step for root in roots for step in root.requires()], crew)
+    finally:
+        for root in roots:
+            root.run()
 
 
 def receipt_task(pathway: Pathlike, build: str, *, since: datetime | None = None, lang: str = "en-US") -> Any:
@@ -108,13 +115,11 @@ def _prepared(file: Path, build: str, since: datetime | None, lang: str) -> Any:
     """Until a run ends well, its folder shows no receipt that the present inputs would not give."""
     folder = BuildFolder(build_folder(file, build))
     try:
-        job = Job.prepare(file, build, since, lang)
-        job.workspace.sign_off_digests()  # A damaged log or a lapsed plan is refused before any evidence is parsed.
+        job = Job.prepare(file, build, since, lang, meanwhile=import_luigi)
     except BaseException:
         if file.is_file():
             folder.withdraw()
         raise
-    import_luigi()
     from contextsafe.tasks.publishing.task import PublishBuild
 
     for key in folder.damaged_keys():

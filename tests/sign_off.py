@@ -1,6 +1,7 @@
 """What the sign-off tests share: a build that fails, run once and copied for each test."""
 
 import shutil
+from datetime import date
 
 import pytest
 
@@ -67,3 +68,8 @@ def failing(tmp_path, tmp_path_factory):
 
 def flipped(content, index):
     return content[:index] + bytes([content[index] ^ 1]) + content[index + 1 :]
+
+
+def clock(today):
+    """Stands in for `date`."""
+    return type("Clock", (date,), {"today": lambda: today})

@@ -225,3 +225,18 @@ def test_preflight_uses_the_boundarys_own_settings(site):
     assert cli(*command, "ehr").error["code"] == "other_patient"
     assert cli(*command, "interface").json["counts"]["other_patients"] > 0
     assert not (site.folder / ".contextsafe").exists()
+
+
+@pytest.mark.parametrize("typed", ['"31/01/2027"', '"2027-13-01"', "20270131", "31/01/2027"])
+def test_a_mistyped_date_is_refused_with_an_example(site, typed):
+    replace_in(site.pathway, f"as_of = {AS_OF}", f"as_of = {typed}")
+
+    assert "like 2027-01-31" in site.run().error["message"]
+
+
+def test_a_refusal_in_a_pack_file_names_that_file_and_not_the_pathway(site):
+    site.write("pack/cases/CTP-001.toml", "case_id = ")
+
+    place = site.run().error["path"]
+
+    assert "CTP-001.toml" in place and "pathway.toml" not in place

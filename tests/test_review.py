@@ -1,17 +1,18 @@
 import json
+import shutil
 import subprocess
 import sys
 from datetime import date, timedelta
 from typing import get_args
 
 import pytest
-from sign_off import SIGNERS, failing, flipped  # noqa: F401
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.review import Decision, LoggedEvent
 from contextsafe.pipeline import api
 from contextsafe.tasks.review import ledger
 from contextsafe.tasks.review.ledger import Ledger
+from sign_off import SIGNERS, clock, failing, flipped  # noqa: F401
 from support import AS_OF, BUILD, cli, replace_in
 
 # ruff: noqa: F811
@@ -123,18 +124,20 @@ def test_a_known_issue_still_reads_fail_but_passes_the_gate_until_withdrawn(fail
     assert (run.code, run.json["verdict"], run.json["accepted"]) == (0, "fail", accepted)
     assert failing.receipt.read_bytes() == receipt
     assert failing.built("findings.html").read_bytes() != page
+    assert b"accepted until" in failing.built("junit.xml").read_bytes()
     failing.review("withdrawn", "--finding", next(iter(accepted)))
     assert failing.run().code == 1
 
 
 def test_an_acceptance_ends_after_its_last_day_however_stale_as_of_is(failing, monkeypatch):
     last_day = date.fromisoformat(failing.accept()[0]["accepted_until"])
-    gates = []
+    gates, shown = [], []
     for today in (last_day, last_day + timedelta(days=1)):
-        monkeypatch.setattr(ledger, "date", type("Clock", (date,), {"today": lambda today=today: today}))
+        monkeypatch.setattr(ledger, "date", clock(today))
         gates.append(api.run(failing.pathway, BUILD).gate)
+        shown.append(str(last_day).encode() in failing.built("findings.csv").read_bytes())
 
-    assert gates == ["pass", "fail"]
+    assert (gates, shown) == (["pass", "fail"], [True, False])
     assert {each["lapse"] for each in failing.listing().json["findings"]} == {"acceptance_expired"}
 
 
@@ -190,11 +193,39 @@ def test_remediated_needs_a_later_receipt_in_which_the_finding_passes(failing):
     failing.review("confirmed")
 
     assert failing.review("remediated").error["code"] == "invalid_decision"
-    assert "are fail" in failing.review("remediated", "--fixed-in", BUILD).error["message"]
+    shutil.copytree(failing.built(""), failing.built("", "b3"))
+    assert "are fail" in failing.review("remediated", "--fixed-in", "b3").error["message"]
     assert "earlier" in failing.review("remediated", "--fixed-in", "b0").error["message"]
     fixed = failing.review("remediated", "--rerun", failing.built("receipt.json", "b2")).json["findings"]
     later = api.load_receipt(failing.built("receipt.json", "b2")).payload_sha256
     assert {(each["state"], each["rerun_payload_sha256"]) for each in fixed} == {("remediated", later)}
+
+
+@pytest.mark.parametrize(("label", "words"), [("baseline", "is earlier"), ("other", "Nothing shows")])
+def test_a_passing_build_is_not_later_just_because_its_files_are_newer(failing, label, words):
+    failing.review("confirmed")
+    shutil.copytree(failing.built("", "b0"), failing.built("", label), copy_function=shutil.copy)
+
+    assert words in failing.review("remediated", "--fixed-in", label).error["message"]
+
+
+def test_a_later_as_of_orders_builds_whose_labels_do_not(failing):
+    failing.review("confirmed")
+    failing.add_build("hotfix")
+    replace_in(failing.pathway, str(AS_OF), str(AS_OF + timedelta(days=1)))
+    failing.run(build="hotfix")
+
+    assert failing.review("remediated", "--fixed-in", "hotfix").code == 0
+
+
+def test_a_rerun_of_the_same_build_is_later_than_its_history(failing):
+    failing.review("confirmed")
+    failed = failing.built(f"history/{api.load_receipt(failing.receipt).payload_sha256}.json")
+    failing.add_build(BUILD)
+    failing.run()
+    decision = ("--concept", "pronouns", "--decision", "remediated", "--rerun", failing.receipt)
+
+    assert cli("finding", "review", "--receipt", failed, *decision).code == 0
 
 
 def test_a_finding_that_is_no_longer_checked_is_not_remediated(failing):
@@ -216,6 +247,7 @@ def test_an_event_file_is_bound_to_its_receipt_and_holds_no_free_text(failing):
     assert review({"note": "spoke to the vendor"}).error["code"] == "unknown_key"
     assert review({"payload_sha256": "0" * 64}).error["code"] == "receipt_mismatch"
     assert review({"finding_id": "F-00000000"}).error["code"] == "unknown_finding"
+    assert "like F-1a2b3c4d" in review({"finding_id": "CTP-001"}).error["message"]
     assert not log.exists()
     assert review({}).json == cli("finding", "list", "--receipt", failing.receipt, "--log", log).json
 

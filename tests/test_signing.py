@@ -9,10 +9,10 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
-from sign_off import failing, flipped  # noqa: F401
 
 from contextsafe.contracts.signatures import DsseEnvelope
 from contextsafe.tasks.signing.envelope import is_valid
+from sign_off import clock, failing, flipped  # noqa: F401
 from support import cli, replace_in
 
 # ruff: noqa: F811
@@ -105,7 +105,9 @@ def test_one_key_cannot_fill_two_roles(site):
     assert sign(site, "clinical", role="technical").error["code"] == "key_already_used"
 
     envelope = json.loads(site.signatures.read_bytes())
-    envelope["signatures"].append(envelope["signatures"][0] | {"role": "technical"})
+    site.signatures.unlink()
+    sign(site, "clinical", role="technical")
+    envelope["signatures"] += json.loads(site.signatures.read_bytes())["signatures"]
     site.signatures.write_text(json.dumps(envelope))
 
     assert problems(site) == ["role_not_signed"] * 2
@@ -233,3 +235,26 @@ def test_an_encrypted_key_is_private_and_signs_only_with_its_passphrase(failing,
     assert sign(failing, "clinical").error["code"] == "no_passphrase"
     assert sign(failing, "clinical", "--passphrase-env", "WRONG").error["code"] == "wrong_passphrase"
     assert sign(failing, "clinical", "--passphrase-env", "RIGHT").code == 0
+
+
+def test_a_signature_cannot_be_moved_to_another_role_that_its_key_holds(site):
+    replace_in(site.trust, 'roles = ["clinical"]', 'roles = ["clinical", "x"]')
+    sign(site, "technical")
+    sign(site, "clinical", role="x")
+    assert problems(site) == ["role_not_signed"]
+
+    replace_in(site.signatures, '"role": "x"', '"role": "clinical"')
+
+    assert problems(site) == ["signature_invalid"]
+
+
+def test_a_signed_acceptance_that_was_withdrawn_or_has_expired_is_named(site, monkeypatch):
+    ids = [each["finding_id"] for each in site.accept()]
+    for role in ROLES:
+        assert "No longer" not in sign(site, role).out
+    verify = ("receipt", "verify", "--receipt", site.receipt, "--trust", site.trust)
+
+    site.review("withdrawn", "--finding", ids[0])
+    assert f"No longer accepted: {ids[0]}\n" in cli(*verify).out
+    monkeypatch.setattr("contextsafe.tasks.review.ledger.date", clock(date.max))
+    assert sorted(cli(*verify, "--json").json["no_longer_accepted"]) == sorted(ids)

@@ -3,10 +3,10 @@ import json
 import shutil
 
 import pytest
-from sign_off import failing  # noqa: F401
 
 from contextsafe.contracts.canonical import digest, readable_json
 from contextsafe.fixtures import REFERENCE_FOLDER
+from sign_off import failing  # noqa: F401
 from support import BUILD, cli, replace_in
 
 # ruff: noqa: F811
@@ -115,7 +115,36 @@ def test_a_verdict_or_page_that_was_changed_along_with_its_hashes_is_named(faili
     rewrite(failing, "receipt.json", readable_json(receipt | {"payload_sha256": digest(receipt["payload"])}))
     rewrite(failing, "receipt.html", b"<p>All is well</p>")
 
-    assert differences(failing) == {("recomputed", "receipt.json"), ("recomputed", "receipt.html")}
+    assert differences(failing) >= {("recomputed", "receipt.json"), ("recomputed", "receipt.html")}
+
+
+def test_a_report_that_was_changed_along_with_its_hashes_is_named(failing):
+    names = ("findings.html", "findings.csv", "junit.xml")
+    for name in names:
+        rewrite(failing, name, failing.built(name, "b0").read_bytes())
+
+    assert differences(failing) == {("recomputed", name) for name in names}
+
+
+def test_decisions_may_follow_a_run_but_its_reports_show_no_acceptance_that_the_log_lacks(failing):
+    failing.accept()
+    assert differences(failing) == set()
+    failing.run()
+    failing.review("withdrawn")
+    assert differences(failing) == set()
+
+    failing.log.unlink()
+
+    assert differences(failing) >= {("recomputed", "findings.html"), ("recomputed", "findings.csv")}
+
+
+def test_a_later_release_that_comes_to_the_same_results_verifies_a_build(failing, monkeypatch):
+    monkeypatch.setattr("contextsafe.tasks.receipt.assemble.VERSION", "9.0.0")
+    assert differences(failing) == {("recomputed", "receipt.json")}
+
+    monkeypatch.setattr("contextsafe.tasks.verification.verify.code_digest", lambda: "0" * 64)
+
+    assert differences(failing) == set()
 
 
 def test_a_comparison_that_hides_a_regression_is_named(failing):

@@ -15,11 +15,11 @@ from contextsafe.pipeline.receipt_options import named_log, named_receipt, recei
 from contextsafe.tasks.diffing.compare import compare_receipts
 
 if TYPE_CHECKING:
-    from contextsafe.contracts.signatures import Release
+    from contextsafe.tasks.signing.statement import Signed
     from contextsafe.tasks.signing.trust import Checked
 
 PROVES = (
-    "Holders of keys that the trust file gives these roles signed this exact receipt.",
+    "Holders of keys that the trust file gives these roles signed this exact receipt, each in that role.",
     "The review log still begins with the decisions that it had when the first of them signed.",
 )
 DOES_NOT_PROVE = (
@@ -81,9 +81,9 @@ def sign(
     if log:
         read_bytes(log)  # A mistyped name must not be signed as an empty log.
     record = Record.read(receipt, named_log(pathway, receipt, log))
-    release = add_signature(record, read_private_key(key, lambda: read_passphrase(passphrase_env)), role)
+    signed = add_signature(record, read_private_key(key, lambda: read_passphrase(passphrase_env)), role)
     say(f"Signed as {role}: {shown(envelope_path(receipt))}", bold=True)
-    _say_release(release, len(record.entries) - release.review_log.events)
+    _say_signed(signed)
 
 
 @command.command()
@@ -123,32 +123,37 @@ def _summarise(found: "Checked") -> None:
         say(f"  {signature.role} (key {signature.keyid[:12]}): {verdict}")
     for problem in found.problems:
         say(f"  {problem}")
-    if found.release and not found.problems:
-        _say_release(found.release, found.later_decisions)
+    if found.signed and not found.problems:
+        _say_signed(found.signed)
         for heading, lines in (("This proves:", PROVES), ("This does not prove:", DOES_NOT_PROVE)):
             say(heading, bold=True)
             for line in lines:
                 say(f"  {line}")
 
 
-def _say_release(release: "Release", later_decisions: int) -> None:
+def _say_signed(signed: "Signed") -> None:
+    release = signed.release
     say(f"The receipt's verdict is {release.verdict.upper()}: {release.payload_sha256}")
     say(f"Decisions pinned from the review log: {release.review_log.events}")
     if release.accepted:
         say(f"Accepted findings: {len(release.accepted)}, the first ending on {min(release.accepted.values())}")
+    if signed.ended:
+        say(f"No longer accepted: {', '.join(signed.ended)}", "yellow")
     if release.unowned:
         say(f"Findings without an owner: {len(release.unowned)}", "yellow")
-    if later_decisions:
-        say(f"Decisions recorded after the first signature, and so not signed: {later_decisions}", "yellow")
+    if signed.later_decisions:
+        say(f"Decisions recorded after the first signature, and so not signed: {signed.later_decisions}", "yellow")
 
 
 def _as_json(found: "Checked") -> bytes:
+    signed = found.signed
     report = {
         "valid": not found.problems,
         "signatures": [{"role": each.role, "keyid": each.keyid, "objection": why} for each, why in found.signers],
         "problems": [{"code": each.code, "path": each.where, "message": each.message} for each in found.problems],
-        "release": found.release.to_data() if found.release else None,
-        "later_decisions": found.later_decisions,
+        "release": signed.release.to_data() if signed else None,
+        "later_decisions": signed.later_decisions if signed else 0,
+        "no_longer_accepted": signed.ended if signed else [],
         "proves": () if found.problems else PROVES,
         "does_not_prove": DOES_NOT_PROVE,
     }

@@ -34,8 +34,7 @@ class RenderReceipt(BuildStep):
         return {"lang": self.job.lang}
 
     def compute(self) -> dict[str, bytes]:
-        receipt = self.requires()["receipt"].load(Receipt)
-        return {"receipt.html": receipt_page(receipt, self.job.lang), "junit.xml": junit_xml(receipt)}
+        return {"receipt.html": receipt_page(self.requires()["receipt"].load(Receipt), self.job.lang)}
 
 
 class RenderFindings(BuildStep):
@@ -52,15 +51,17 @@ class RenderFindings(BuildStep):
         return {"build": self.job.build, "lang": self.job.lang, "accepted": self._accepted()}
 
     def _accepted(self) -> dict[str, date]:
-        """As of the pathway's own day, because a page is hashed and so cannot depend on the clock."""
-        workspace = self.job.workspace
-        if workspace.review is None:
-            return {}
-        return workspace.review.accepted(self.requires()["receipt"].load(Receipt), workspace.pathway.as_of)
+        """What the gate sets aside, so that no report shows an acceptance that has ended."""
+        review = self.job.workspace.review
+        return review.accepted_now(self.requires()["receipt"].load(Receipt)) if review else {}
 
     def compute(self) -> dict[str, bytes]:
         steps = self.requires()
         details = steps["results"].load(Results).details
         receipt, sources = steps["receipt"].load(Receipt), steps["sources"].load(Sources)
         report = Report(self.job.build, receipt, details, sources, self._accepted())
-        return {"findings.html": findings_page(report, self.job.lang), "findings.csv": findings_csv(report)}
+        return {
+            "findings.html": findings_page(report, self.job.lang),
+            "findings.csv": findings_csv(report),
+            "junit.xml": junit_xml(receipt, report.accepted),
+        }

@@ -63,7 +63,7 @@ def outcomes_of(payload: Payload) -> dict[str, Outcome]:
 
 
 def gate_day(as_of: date | None) -> date:
-    """The day for all that is not hashed. An `as_of` that was left behind must not keep an acceptance alive."""
+    """The day by which acceptances end. An `as_of` that was left behind must not keep an acceptance alive."""
     return max(as_of or date.min, date.today())
 
 

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
+from typing import Any
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.outcomes import Result
 from contextsafe.contracts.receipt import Receipt, read_receipt
 from contextsafe.contracts.review import Outcome
+from contextsafe.tasks.explaining.builds import natural_order
 from contextsafe.tasks.workspace import build_of
 
 # A rule's status before and after, by boundary, case and concept. None: the rule is gone, or expects another value.
@@ -26,9 +27,7 @@ class Rerun:
         later = read_receipt(path)
         if later.payload.scope.pathway != failed.payload.scope.pathway:
             raise Refusal("not_remediated", str(path), "this is another pathway's receipt", "Give one of the same.")
-        if _is_earlier(path, later, failed_path, failed):
-            cause = "this receipt is earlier than the one with the finding"
-            raise Refusal("not_remediated", str(path), cause, "Run the build that has the fix, and name that.")
+        _check_is_later(path, later, failed_path, failed)
         statuses = {_rule(result): result.status for result in later.payload.results}
         moves: _Moves = defaultdict(list)
         for result in failed.payload.results:
@@ -57,20 +56,41 @@ def _rule(result: Result) -> tuple[str | None, ...]:
     return result.checkpoint, result.case_id, result.concept, result.rule_id, result.item, result.expected_sha256
 
 
-def _is_earlier(path: Path, receipt: Receipt, other_path: Path, other: Receipt) -> bool:
-    """A receipt has no trusted time, so this goes by the best sign of order that the two have."""
-    if (receipt.payload.scope.as_of or date.max) < (other.payload.scope.as_of or date.min):
-        return True
-    claimed, other_claimed = receipt.envelope.claimed_generated_at, other.envelope.claimed_generated_at
-    if claimed and other_claimed:
-        return claimed < other_claimed
-    (words, numbers), (other_words, other_numbers) = _label_parts(path), _label_parts(other_path)
-    if words == other_words and numbers and other_numbers and numbers != other_numbers:
-        return numbers < other_numbers
-    return path.stat().st_mtime_ns < other_path.stat().st_mtime_ns
+def _check_is_later(path: Path, receipt: Receipt, failed_path: Path, failed: Receipt) -> None:
+    """A receipt has no trusted time, so some sign must put it later and none earlier.
+
+    A file's own time is no sign: copying a folder or running an old build again changes it.
+    """
+    signs = {
+        _is_after(receipt.payload.scope.as_of, failed.payload.scope.as_of),
+        _is_after(receipt.envelope.claimed_generated_at, failed.envelope.claimed_generated_at),
+        _is_filed_after(path, failed_path),
+    }
+    if False in signs:
+        cause = "this receipt is earlier than the one with the finding"
+        raise Refusal("not_remediated", str(path), cause, "Run the build that has the fix, and name that.")
+    if True not in signs:
+        cause = "nothing shows that this receipt is later than the one with the finding"
+        mend = (
+            "Run the fix under the same label with a higher number (2027.3 after 2027.2), or with a later as_of. "
+            "Receipts from `evaluate` can have a --claimed-generated-at."
+        )
+        raise Refusal("not_remediated", str(path), cause, mend)
 
 
-def _label_parts(receipt: Path) -> tuple[list[str], list[int]]:
-    folder = build_of(receipt)
-    label = folder.name if folder else ""
-    return re.findall(r"[^\W\d_]+", label), [int(number) for number in re.findall(r"\d+", label)]
+def _is_after(one: Any, other: Any) -> bool | None:
+    """None if these two do not tell."""
+    return None if one is None or other is None or one == other else bool(one > other)
+
+
+def _is_filed_after(receipt: Path, other: Path) -> bool | None:
+    build, other_build = build_of(receipt), build_of(other)
+    if not (build and other_build):
+        return None
+    if build == other_build:  # The current receipt comes after those in the build's history.
+        return _is_after(receipt.resolve().parent == build, other.resolve().parent == build)
+    labels = build.name.casefold(), other_build.name.casefold()
+    words, other_words = (re.findall(r"[^\W\d_]+", label) for label in labels)
+    if words != other_words and "baseline" not in labels:
+        return None
+    return _is_after(*map(natural_order, labels))

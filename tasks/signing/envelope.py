@@ -6,7 +6,8 @@ from pathlib import Path
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from contextsafe.contracts.signatures import PAYLOAD_TYPE, DsseEnvelope, Signature
+from contextsafe.contracts.canonical import canonical_json, sha256
+from contextsafe.contracts.signatures import PAYLOAD_TYPE, ROLE_TYPE, DsseEnvelope, Signature
 from contextsafe.tasks.publishing.folder import SIGNATURES
 from contextsafe.tasks.signing.keys import key_id
 
@@ -25,23 +26,36 @@ def payload_of(envelope: DsseEnvelope) -> bytes:
 
 def with_signature(envelope: DsseEnvelope, key: Ed25519PrivateKey, role: str) -> DsseEnvelope:
     """An earlier signature by the same key gives way."""
-    new = Signature(keyid=key_id(key.public_key()), sig=_encoded(key.sign(_signed_bytes(envelope))), role=role)
+    new = Signature(
+        keyid=key_id(key.public_key()),
+        sig=_encoded(key.sign(_statement_bytes(envelope))),
+        role=role,
+        role_sig=_encoded(key.sign(_role_bytes(envelope, role))),
+    )
     others = [each for each in envelope.signatures if each.keyid != new.keyid]
     return envelope.model_copy(update={"signatures": (*others, new)})
 
 
 def is_valid(envelope: DsseEnvelope, signature: Signature, key: Ed25519PublicKey) -> bool:
     try:
-        key.verify(_decoded(signature.sig), _signed_bytes(envelope))
+        key.verify(_decoded(signature.sig), _statement_bytes(envelope))
+        key.verify(_decoded(signature.role_sig), _role_bytes(envelope, signature.role))
     except InvalidSignature:
         return False
     return True
 
 
-def _signed_bytes(envelope: DsseEnvelope) -> bytes:
+def _statement_bytes(envelope: DsseEnvelope) -> bytes:
+    return _to_sign(envelope.payload_type, payload_of(envelope))
+
+
+def _role_bytes(envelope: DsseEnvelope, role: str) -> bytes:
+    return _to_sign(ROLE_TYPE, canonical_json({"role": role, "statement_sha256": sha256(payload_of(envelope))}))
+
+
+def _to_sign(kind: str, payload: bytes) -> bytes:
     """DSSE's pre-authentication encoding."""
-    kind, payload = envelope.payload_type.encode(), payload_of(envelope)
-    return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
+    return b"DSSEv1 %d %b %d %b" % (len(kind), kind.encode(), len(payload), payload)
 
 
 def _encoded(content: bytes) -> str:

@@ -19,6 +19,15 @@ from contextsafe.tasks.signing.envelope import envelope_path, payload_of
 
 
 @dataclass(frozen=True)
+class Signed:
+    """What was signed, and what has happened since. `ended` lists its acceptances that no longer stand."""
+
+    release: Release
+    later_decisions: int
+    ended: list[str]
+
+
+@dataclass(frozen=True)
 class Record:
     """A receipt and its review log, each read and found whole."""
 
@@ -48,7 +57,7 @@ class Record:
         subject = Resource(name="receipt.json", digest={"sha256": self.file_sha256})
         return canonical_json(Statement(subject=(subject,), predicate=release).to_data())
 
-    def release_in(self, envelope: DsseEnvelope) -> Release:
+    def signed_in(self, envelope: DsseEnvelope) -> Signed:
         """The envelope's claims, refused unless they are just what this receipt and log give."""
         where = str(envelope_path(self.path))
         altered = Refusal("statement_altered", where, "the signed statement was changed", "Restore it from a copy.")
@@ -57,7 +66,7 @@ class Record:
         except ValidationError:
             raise altered from None
         if statement.subject[0].hashes != {"sha256": self.file_sha256}:
-            mend = "Use the receipt that was signed, byte for byte, line ends too."
+            mend = "Use the receipt that was signed, with its line ends unchanged, or move this file away and re-sign."
             raise Refusal("receipt_mismatch", where, "these signatures are for another receipt", mend)
         pinned = statement.predicate.review_log
         if head(self.entries[: pinned.events]) != pinned.head_sha256:
@@ -65,4 +74,6 @@ class Record:
             raise Refusal("log_head_mismatch", str(self.log), cause, "Restore it, or name the right one with --log.")
         if payload_of(envelope) != self.payload(pinned.events):
             raise altered
-        return statement.predicate
+        standing = Ledger.of(self.entries).accepted_now(self.receipt)
+        ended = [finding_id for finding_id in statement.predicate.accepted if finding_id not in standing]
+        return Signed(statement.predicate, len(self.entries) - pinned.events, ended)

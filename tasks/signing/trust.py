@@ -4,45 +4,50 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from contextsafe.contracts.documents import nearest_hint, read_bytes, read_document
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.signatures import DsseEnvelope, Release, Signature, Trust, TrustedKey
+from contextsafe.contracts.signatures import DsseEnvelope, Signature, Trust, TrustedKey
 from contextsafe.contracts.text import to_text
 from contextsafe.tasks.signing.envelope import envelope_path, is_valid
 from contextsafe.tasks.signing.keys import key_id, public_key_in
-from contextsafe.tasks.signing.statement import Record
+from contextsafe.tasks.signing.statement import Record, Signed
+
+
+class Listed(NamedTuple):
+    """One key may have several entries."""
+
+    key: Ed25519PublicKey
+    entries: list[TrustedKey]
 
 
 @dataclass(frozen=True)
 class Keyring:
-    """A trust file with its keys loaded. One key may have several entries."""
+    """A trust file, with its keys loaded and known by their ids."""
 
     trust: Trust
-    keys: dict[str, tuple[Ed25519PublicKey, list[TrustedKey]]]
+    keys: dict[str, Listed]
 
     @classmethod
     def read(cls, path: Path) -> "Keyring":
-        keyring = cls(read_document(path, Trust), {})
-        for index, entry in enumerate(keyring.trust.keys):
+        trust = read_document(path, Trust)
+        keys: dict[str, Listed] = {}
+        for index, entry in enumerate(trust.keys):
             try:
-                written = entry.public_key.strip()
-                inline = "-----" in written or "\0" in written
-                key = public_key_in(
-                    written if inline else to_text(read_bytes(path.parent / written.replace("\\", "/")))
-                )
+                key = _public_key(entry.public_key.strip(), path.parent)
             except Refusal as refusal:
                 raise refusal.inside(f"{path}, keys[{index}].public_key") from None
-            keyring.keys.setdefault(key_id(key), (key, []))[1].append(entry)
-        return keyring
+            keys.setdefault(key_id(key), Listed(key, [])).entries.append(entry)
+        return cls(trust, keys)
 
     def objection(self, signature: Signature, day: date) -> str | None:
         """Why the trust file does not let this key fill this role."""
         if signature.keyid not in self.keys:
             return "the key is not in the trust file"
-        _, entries = self.keys[signature.keyid]
+        entries = self.keys[signature.keyid].entries
         # Nothing shows when a signature was made, so a revoked key's earlier signatures fall with it.
         if any(entry.revoked for entry in entries):
             return "the key is revoked"
@@ -54,42 +59,57 @@ class Keyring:
         return None
 
 
+def _public_key(written: str, folder: Path) -> Ed25519PublicKey:
+    """`written` is a key's own text, or its file's name."""
+    if "-----" in written or "\0" in written:
+        return public_key_in(written)
+    return public_key_in(to_text(read_bytes(folder / written.replace("\\", "/"))))
+
+
 @dataclass
 class Checked:
     """`signers` holds each signature, with the reason if it does not count."""
 
-    release: Release | None = None
-    later_decisions: int = 0
+    signed: Signed | None = None
     signers: list[tuple[Signature, str | None]] = field(default_factory=list)
     problems: list[Refusal] = field(default_factory=list)
 
 
 def check_signatures(receipt: Path, log: Path, keyring: Keyring, day: date) -> Checked:
-    path, found = envelope_path(receipt), Checked()
     try:
-        if not path.exists():
-            raise Refusal("not_signed", str(path), "the receipt has no signatures", "Use `contextsafe receipt sign`.")
-        record, envelope = Record.read(receipt, log), read_document(path, DsseEnvelope)
-        for signature in (each for each in envelope.signatures if each.keyid in keyring.keys):
-            if not is_valid(envelope, signature, keyring.keys[signature.keyid][0]):
-                cause = f"the {signature.role} signature does not match the statement, so one of them was changed"
-                raise Refusal("signature_invalid", str(path), cause, "Restore the file from a copy.")
-        release = record.release_in(envelope)
+        envelope = _whole_envelope(envelope_path(receipt), keyring)
+        signed = Record.read(receipt, log).signed_in(envelope)
     except Refusal as refusal:
         return Checked(problems=[refusal])
+    found = Checked(signed)
     uses = Counter(signature.keyid for signature in envelope.signatures)
     for signature in envelope.signatures:
         twice = "one key cannot fill two roles" if uses[signature.keyid] > 1 else None
         found.signers.append((signature, twice or keyring.objection(signature, day)))
-    found.release, found.later_decisions = release, len(record.entries) - release.review_log.events
     filled = {signature.role for signature, objection in found.signers if not objection}
-    granted = {role for entry in keyring.trust.keys for role in entry.roles}
-    for role in (role for role in keyring.trust.required_roles if role not in filled):
-        ungranted = f"The trust file gives no key this role. {nearest_hint(role, granted)}".strip()
-        mend = "Have that role sign." if role in granted else ungranted
-        found.problems.append(Refusal("role_not_signed", role, "no signature that counts fills this role", mend))
-    if keyring.trust.require_owners and release.unowned:
+    found.problems += [_unfilled(role, keyring.trust) for role in keyring.trust.required_roles if role not in filled]
+    if keyring.trust.require_owners and signed.release.unowned:
         cause = "these findings had no owner when the receipt was signed"
         mend = "Assign owners, move the signatures away and sign afresh."
-        found.problems.append(Refusal("owners_required", ", ".join(release.unowned), cause, mend))
+        found.problems.append(Refusal("owners_required", ", ".join(signed.release.unowned), cause, mend))
     return found
+
+
+def _whole_envelope(path: Path, keyring: Keyring) -> DsseEnvelope:
+    """A signature by a key that the trust file lacks cannot be checked, and never counts."""
+    if not path.exists():
+        raise Refusal("not_signed", str(path), "the receipt has no signatures", "Use `contextsafe receipt sign`.")
+    envelope = read_document(path, DsseEnvelope)
+    for signature in envelope.signatures:
+        if signature.keyid in keyring.keys and not is_valid(envelope, signature, keyring.keys[signature.keyid].key):
+            cause = f"the {signature.role} signature, its role or the statement was changed after signing"
+            raise Refusal("signature_invalid", str(path), cause, "Restore the file from a copy.")
+    return envelope
+
+
+def _unfilled(role: str, trust: Trust) -> Refusal:
+    granted = {each for entry in trust.keys for each in entry.roles}
+    mend = "Have that role sign."
+    if role not in granted:
+        mend = f"The trust file gives no key this role. {nearest_hint(role, granted)}".strip()
+    return Refusal("role_not_signed", role, "no signature that counts fills this role", mend)

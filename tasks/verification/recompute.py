@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import cast
 
 from contextsafe.contracts.base import Contract
-from contextsafe.contracts.build import Manifest, Sources
-from contextsafe.contracts.canonical import digest
+from contextsafe.contracts.build import Sources
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.documents import read_document
 from contextsafe.contracts.receipt import Payload, Receipt, read_receipt
@@ -34,8 +34,10 @@ def find_evidence(workspace: Workspace, build: str, recorded: Sources) -> tuple[
         evidence[checkpoint] = []
         for file in files:
             source = by_hash.get(file.sha256) or locate(workspace.file, file)
-            evidence[checkpoint] += [source] if source else []
-            lost = lost or source is None
+            if source:
+                evidence[checkpoint].append(source)
+            else:
+                lost = True
             if file.path in by_name and by_name[file.path].sha256 != file.sha256:
                 differences.append(Difference("evidence", file.path, "the export was changed after the run"))
             elif source is None:
@@ -75,6 +77,13 @@ def recompute(workspace: Workspace, evidence: Evidence, since: datetime | None) 
     return documents_from_readings(workspace, readings, since)
 
 
+def as_version(documents: dict[str, Contract], version: str) -> dict[str, Contract]:
+    """A later release that comes to the same results agrees with the receipt, though its number is another."""
+    receipt = cast(Receipt, documents[RECEIPT])
+    payload = receipt.payload.model_copy(update={"runner_version": version})
+    return documents | {RECEIPT: receipt.model_copy(update={"payload": payload, "payload_sha256": payload.digest()})}
+
+
 def compare(folder: Path, documents: dict[str, Contract], stored: Receipt | None) -> Iterator[Difference]:
     for name, document in documents.items():
         if read_if_there(folder / name) != document.to_bytes():
@@ -87,25 +96,13 @@ def _differing_parts(stored: Receipt, fresh: Receipt) -> list[str]:
     return [name for name in Payload.model_fields if getattr(stored.payload, name) != getattr(fresh.payload, name)]
 
 
-def check_page(folder: Path, manifest: Manifest, receipt: Receipt, languages: tuple[str, ...]) -> Iterator[Difference]:
-    """The page is what people read, so a matching hash in a manifest that anyone can rewrite is not enough."""
-    from contextsafe.tasks.rendering.pages import receipt_page
-
-    used = {step.inputs.get("lang") for step in manifest.steps}
-    pages = [receipt_page(receipt, lang) for lang in languages if digest(lang) in used]
-    if read_if_there(folder / "receipt.html") not in pages:
-        yield Difference("recomputed", "receipt.html", f"this is not the page that {RECEIPT} gives")
-
-
 def check_deltas(folder: Path, receipt: Receipt) -> Iterator[Difference]:
     """No manifest lists a comparison. It is checked for as long as the receipt that it compares with is there."""
     for path in sorted(folder.glob("diff-*/delta.json")):
         delta, other = read_document(path, Delta), folder.with_name(path.parent.name.removeprefix("diff-"))
         places = (other / "history" / f"{delta.before_payload_sha256}.json", other / RECEIPT)
         before = next((read_receipt(place) for place in places if place.exists()), None)
-        if (
-            before
-            and before.payload_sha256 == delta.before_payload_sha256
-            and compare_receipts(before, receipt) != delta
-        ):
+        if not before or before.payload_sha256 != delta.before_payload_sha256:
+            continue
+        if compare_receipts(before, receipt) != delta:
             yield Difference("recomputed", path.relative_to(folder).as_posix(), "the two receipts give another")

@@ -18,10 +18,11 @@ from contextsafe.tasks.signing.statement import Record
 from contextsafe.tasks.store import code_digest
 from contextsafe.tasks.verification.artifacts import check_hashes, check_history, check_schemas, listed_hashes
 from contextsafe.tasks.verification.differences import Difference, Kind
+from contextsafe.tasks.verification.pages import check_pages
 from contextsafe.tasks.verification.recompute import (
+    as_version,
     changed_inputs,
     check_deltas,
-    check_page,
     compare,
     find_evidence,
     recompute,
@@ -67,9 +68,9 @@ def verify(pathway_file: Path, build: str, languages: tuple[str, ...]) -> Verifi
         Ledger.read(workspace.review_log)
     if (signatures := envelope_path(folder / RECEIPT)).exists():
         with found.checking("signature"):
-            Record.read(folder / RECEIPT, workspace.review_log).release_in(read_document(signatures, DsseEnvelope))
+            Record.read(folder / RECEIPT, workspace.review_log).signed_in(read_document(signatures, DsseEnvelope))
     # One cause can stop several checks. It is told once.
-    found.differences = list({(each.where, each.what): each for each in reversed(found.differences)}.values())[::-1]
+    found.differences = list({(each.where, each.what): each for each in found.differences}.values())
     return found
 
 
@@ -90,7 +91,8 @@ def _check_run(
             found.differences += changed_inputs(workspace, found.receipt.payload, since)
     # Another version may word these differently, and then only their hashes and schemas can be checked.
     if found.receipt and found.same_code:
-        found.differences += check_page(folder, manifest, found.receipt, languages)
+        with found.checking("artifact"):
+            found.differences += check_pages(folder, manifest, found.receipt, workspace.review_log, languages)
         with found.checking("artifact"):
             found.differences += check_deltas(folder, found.receipt)
     with found.checking("evidence"):
@@ -99,7 +101,10 @@ def _check_run(
         evidence, differences = find_evidence(workspace, build, recorded)
         found.differences += differences
         if evidence is not None:
-            found.differences += compare(folder, recompute(workspace, evidence, since), found.receipt)
+            documents = recompute(workspace, evidence, since)
+            if found.receipt and not found.same_code:
+                documents = as_version(documents, found.receipt.payload.runner_version)
+            found.differences += compare(folder, documents, found.receipt)
             found.recomputed = True
 
 
