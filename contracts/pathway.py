@@ -42,6 +42,8 @@ FIELD_NAMES = {
     *("gender_identity.code_system", f"{SPCU}.support", SEX),
 }
 RECORDED_SEX_FIELD = re.compile(rf"{SEX}\.([^.]+)(?:\.(source|start|end))?")
+# A v2 field, a question code or a URL. A column is left out: one system's "Gender" is not another's.
+_TRAVELS = re.compile(r"[A-Z][A-Z0-9]{2}[-.][0-9][0-9.]*(:\w+)?|(OBX|GSP|Observation|https?|urn):.+", re.IGNORECASE)
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com[0-9]|lpt[0-9])(\..*)?|.*\.", re.IGNORECASE)
 
 
@@ -124,6 +126,22 @@ class Boundary(ReadSettings, JudgeSettings):
     def read_settings(self) -> ReadSettings:
         return ReadSettings.model_construct(**{name: getattr(self, name) for name in ReadSettings.model_fields})
 
+    def watching(self, others: list["Boundary"]) -> Self:
+        """A leak is a copy, so what must not arrive is looked for where the others have it. The first place wins."""
+        fields = dict(self.fields)
+        for other in others:
+            for name, place in other.fields.items():
+                is_free = name not in fields and place.casefold() not in map(str.casefold, fields.values())
+                if is_free and _concept_at(name) in self.must_not_carry and _TRAVELS.fullmatch(place):
+                    fields[name] = place
+        return self.model_copy(update={"fields": fields})
+
+
+def _concept_at(field_name: str) -> str:
+    """The concept whose value a key of `fields` locates. The key of a date or another facet gives no concept."""
+    recorded_sex = RECORDED_SEX_FIELD.fullmatch(field_name)
+    return SEX if recorded_sex and not recorded_sex[2] else field_name
+
 
 class Pathway(Contract):
     name: Text
@@ -134,6 +152,21 @@ class Pathway(Contract):
     engagement: Text | None = None
     patients: dict[Text, Id] = {}
     boundaries: dict[Label, Boundary] = Field(min_length=1)
+
+    @field_validator("boundaries")
+    @classmethod
+    def _watch_for_leaks(cls, boundaries: dict[str, Boundary]) -> dict[str, Boundary]:
+        upstream: dict[str, list[str]] = {}
+        previous = None
+        for name, boundary in boundaries.items():
+            after = boundary.after or previous
+            upstream[name] = [after, *upstream[after]] if after in upstream else []
+            previous = name
+        return boundaries | {
+            name: boundary.watching([boundaries[each] for each in (*upstream[name], *boundaries)])
+            for name, boundary in boundaries.items()
+            if boundary.must_not_carry
+        }
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:
