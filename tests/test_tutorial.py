@@ -101,6 +101,25 @@ def test_the_finished_files_are_what_the_reader_arrives_at(reader):
     assert settings(reader.folder / "finished") == settings(reader.folder)
 
 
+@pytest.mark.parametrize("name_heading", ["Pt Name", "Loc"])
+def test_the_laboratorys_report_with_its_own_headings_gives_the_same_finding(tmp_path, name_heading):
+    site = Reader(tmp_path)
+    lines = [f"Pt No;{name_heading};Req;Comp;Res;UoM;Normals;Abn"]
+    for patient in riverside.PATIENTS:
+        name = f"{patient.family}, {patient.legal}" if name_heading == "Pt Name" else "WARD"
+        for number, order in riverside.orders_of(patient):
+            unit, judged = riverside.TESTS[order.test][0], riverside.range_and_flag("2027.1", patient, order)
+            lines.append(";".join(map(str, [patient.mrn, name, number, order.test, order.result, unit, *judged])))
+    site.give("lis_return", {"report.csv": "\n".join(lines) + "\n"}, "2027.1")
+    assert re.search("Columns not read: .*Res, Normals", site.do("inspect", "--build", "2027.1"))
+    shutil.copyfile(tmp_path / "finished/pack/lab-table.csv", tmp_path / "pack/lab-table.csv")
+
+    paste(site, site.do("inspect", "--build", "2027.1"))
+    site.do("run", "--build", "2027.1", exits=1)
+
+    assert site.findings("2027.1") == {("CTP-012", "lis_return", "range_missing")}
+
+
 @pytest.mark.parametrize("build", riverside.BUILDS)
 def test_the_shipped_exports_are_what_the_script_writes(reader, build):
     assert files_in(reader.folder / "evidence" / build) == riverside.exports(build)

@@ -73,6 +73,7 @@ def _describe(boundary: BoundaryReport) -> None:
             say(f"  {_COUNTS[name]}: {count}")
     _say_list("Carries", boundary.carried or ["nothing"])
     _say_list("Must not carry, but does", boundary.forbidden, "red")
+    _say_list("Columns not read", _first_few(boundary.unread_columns))
     for concept, places in boundary.undecided.items():
         say(f"  {concept} may be in {' or '.join(places)}. If it is, name the place under `fields`.", "yellow")
     for label, codes in boundary.unbound.items():

@@ -50,7 +50,15 @@ def _sheets(part: Part) -> list[list[list[str]]]:
 
 def _guess(rows: list[list[str]], roster: Roster, headings: Headings) -> dict[str, str]:
     families, identifiers = set(roster.family_names.values()), {*roster.trusted, *roster.listed}
-    ours = [row for row in rows if any(fold(cell) in families or cell.strip() in identifiers for cell in row)]
+
+    def is_full_name(cell: str) -> bool:
+        words = fold(cell).replace(",", " ").split()
+        return not families.isdisjoint(words) and any(word in roster.given_names for word in words)
+
+    def is_ours(cell: str) -> bool:
+        return fold(cell) in families or cell.strip() in identifiers or is_full_name(cell)
+
+    ours = [row for row in rows if any(map(is_ours, row))]
     # A heading is shown to the user, so a row that might be a patient's is never taken for the header.
     above = rows[: rows.index(ours[0])] if ours else []
     full = [row for row in above if sum(map(bool, row)) > len(ours[0]) / 2]
@@ -72,6 +80,8 @@ def _guess(rows: list[list[str]], roster: Roster, headings: Headings) -> dict[st
         or first(lambda cell: _LIKE_AN_IDENTIFIER.fullmatch(cell) and not _LIKE_A_DATE.fullmatch(cell)),
         "family_name": first(lambda cell: fold(cell) in families),
     }
+    if not guesses["family_name"] and "family_name" not in known:
+        guesses["full_name"] = first(is_full_name)
     if not known.keys() & {"legal_name", "given_name", "name_to_use"}:
         guesses["given_name"] = first(lambda cell: fold(cell) in roster.given_names)
     return {name: heading for name, heading in guesses.items() if heading and name not in known}

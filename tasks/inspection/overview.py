@@ -41,6 +41,7 @@ class BoundaryReport:
     carried: list[Concept]
     entries: set[str]
     forbidden: list[Concept]
+    unread_columns: list[str]
     undecided: dict[Concept, list[str]]
     unbound: dict[str, list[str]]
     lab: list[LabMismatch]
@@ -75,13 +76,13 @@ class _Inspector:
 
     def inspection(self) -> Inspection:
         workspace, listed = self._workspace, self._workspace.pathway.patients
-        first = {name: self._first_survey(name) for name in self._sources}
+        first = {name: self._first_survey(name, workspace.roster) for name in self._sources}
         # An identifier learnt at one boundary may be all that a record at another has.
         learnt = patient_entries([each.scout for each in first.values()])
         roster = Roster.of(workspace.pack.cases, learnt | listed)
         for station in self._rulebook.stations:
             name = station.checkpoint
-            found = survey(name, self._sources[name], first[name].settings, roster) if learnt else first[name]
+            found = self._first_survey(name, roster) if learnt else first[name]
             self._surveys[name] = self._with_fields(station, found, roster)
             self._reports[name] = self._report(station)
         scouts = [each.scout for each in (*first.values(), *self._surveys.values())]
@@ -92,8 +93,8 @@ class _Inspector:
             unclaimed=self._unclaimed(),
         )
 
-    def _first_survey(self, name: str) -> Survey:
-        settings, roster = self._workspace.pathway.boundaries[name].read_settings, self._workspace.roster
+    def _first_survey(self, name: str, roster: Roster) -> Survey:
+        settings = self._workspace.pathway.boundaries[name].read_settings
         fields = dict(settings.fields)
         for source in self._sources[name][:_TABLES_GUESSED_AT]:
             fields = identifying_fields(source, roster, fields) | fields
@@ -148,6 +149,7 @@ class _Inspector:
             carried=carried,
             entries=carried_entries(observed),
             forbidden=[concept for concept in carried if concept in station.must_not_carry],
+            unread_columns=list(filter(None, found.unread)) if _families(reading) == {"table"} else [],
             undecided=undecided,
             unbound=unbound_codes(observe(reading, profile, workspace.glossary), workspace.glossary),
             lab=lab_mismatches(observed, rulebook),
