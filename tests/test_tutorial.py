@@ -11,7 +11,7 @@ import pytest
 import riverside
 from contextsafe.fixtures import files_in
 from pasting import paste
-from support import Site, cli
+from support import Site, cli, replace_in
 
 PAGE = (Path(__file__).parent.parent / "docs/tutorial.md").read_text(encoding="utf-8")
 WITH_X = {"CTP-001", "CTP-007", "CTP-010", "CTP-012"}
@@ -79,7 +79,7 @@ def test_inspect_has_nothing_left_to_say_of_the_settings(reader):
 def test_what_the_page_shows_is_what_the_reader_sees(reader):
     shown = {line for block in blocks("text") for line in block.splitlines()} - {"..."}
 
-    assert shown - set(reader.printed.splitlines()) == set()
+    assert [line for line in shown if f"\n{line}" not in reader.printed] == []  # The page may cut a line short.
     assert blocks("csv")[0] in (reader.folder / "pack/lab-table.csv").read_text(encoding="utf-8")
 
 
@@ -118,6 +118,17 @@ def test_the_laboratorys_report_with_its_own_headings_gives_the_same_finding(tmp
     site.do("run", "--build", "2027.1", exits=1)
 
     assert site.findings("2027.1") == {("CTP-012", "lis_return", "range_missing")}
+
+
+def test_inspect_finds_a_forbidden_value_in_a_place_that_no_boundary_names(tmp_path):
+    site = Reader(tmp_path)
+    cli("tutorial", tmp_path, "--finished")
+    replace_in(tmp_path / "evidence/2027.2/billing/adt.hl7", "ZPD|", "ZBL|")
+
+    printed = site.do("inspect", "--build", "2027.2")
+
+    assert "Must not carry, but does: gender_identity" in printed
+    assert 'gender_identity = "ZBL-3"' in printed
 
 
 @pytest.mark.parametrize("build", riverside.BUILDS)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingRow
-from contextsafe.contracts.readings import Count, Reading
+from contextsafe.contracts.readings import Count
 from contextsafe.contracts.rulebook import Station
 from contextsafe.contracts.values import Concept
 from contextsafe.importers.gate import Roster
@@ -102,23 +102,15 @@ class _Inspector:
 
     def _with_fields(self, station: Station, found: Survey, roster: Roster) -> Survey:
         earlier = [each.reading for each in self._surveys.values()]
-        guessed = self._watched(station, found) | suggest_fields(found.unread, found.reading, self._declared, earlier)
+        guessed = suggest_fields(found.unread, found.reading, self._declared, earlier)
         own = found.settings.fields
-        new = {name: place for name, place in guessed.items() if name not in own and place not in own.values()}
+        # A place that is set stands, unless it is empty and the forbidden value has turned up in another.
+        settled = own.keys() - set(station.must_not_carry)
+        new = {name: place for name, place in guessed.items() if name not in settled and place not in own.values()}
         if not new:
             return found
         settings = found.settings.model_copy(update={"fields": own | new})
         return survey(station.checkpoint, self._sources[station.checkpoint], settings, roster)
-
-    def _watched(self, station: Station, found: Survey) -> dict[str, str]:
-        """What must not arrive has to be looked for where earlier boundaries have it, although it is not there now."""
-        return {
-            name: place
-            for earlier in self._surveys.values()
-            if _families(earlier.reading) & _families(found.reading) - {"table"}
-            for name, place in earlier.settings.fields.items()
-            if name.partition(".")[0] in station.must_not_carry
-        }
 
     def _report(self, station: Station) -> BoundaryReport:
         workspace, rulebook, name = self._workspace, self._rulebook, station.checkpoint
@@ -137,6 +129,7 @@ class _Inspector:
         }
         formats = {each.sha256: each.formats for each in reading.sources}
         carried = carried_concepts(observed)
+        is_table = all(each.statement.family == "table" for each in reading.sightings)
         return BoundaryReport(
             name=name,
             after=station.after,
@@ -149,7 +142,7 @@ class _Inspector:
             carried=carried,
             entries=carried_entries(observed),
             forbidden=[concept for concept in carried if concept in station.must_not_carry],
-            unread_columns=list(filter(None, found.unread)) if _families(reading) == {"table"} else [],
+            unread_columns=list(filter(None, found.unread)) if is_table else [],
             undecided=undecided,
             unbound=unbound_codes(observe(reading, profile, workspace.glossary), workspace.glossary),
             lab=lab_mismatches(observed, rulebook),
@@ -168,7 +161,3 @@ class _Inspector:
             if files and files.isdisjoint(read):
                 unclaimed.append(f"{folder}/{entry.name}")
         return unclaimed
-
-
-def _families(reading: Reading) -> set[str]:
-    return {sighting.statement.family for sighting in reading.sightings}
