@@ -10,6 +10,9 @@ from contextsafe.contracts.values import Subject
 
 Movement = Literal["regressed", "improved", "unchanged", "changed_other"]
 Story = Literal["newly_broken", "fixed", "still_failing", "failing_differently", "no_longer_checked"]
+# Why a fix may be none. `check_changed`: it came with a looser setting, another mapping or another expected value.
+# `not_exercised`: a lab result passes, but the sex that chooses its range now goes wrong on the way there.
+Doubt = Literal["check_changed", "not_exercised"]
 
 
 class Outcome(Contract):
@@ -34,6 +37,7 @@ class FindingChange(Contract):
     story: Story
     before: Finding | None
     after: Finding | None
+    doubt: Doubt | None = None
 
 
 class ChangedInputs(Contract):
@@ -50,12 +54,15 @@ class ChangedInputs(Contract):
 
 
 class Delta(Contract):
+    """`undecided` counts the later build's indeterminate and blocked checks, whether or not they moved."""
+
     writes_nulls = True
 
     schema_version: Literal["contextsafe.delta/1.0.0"] = "contextsafe.delta/1.0.0"
     before_payload_sha256: Sha256
     after_payload_sha256: Sha256
     summary: dict[Movement, int]
+    undecided: int
     inputs_changed: ChangedInputs
     findings: tuple[FindingChange, ...]
     changes: tuple[Change, ...]

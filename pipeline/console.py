@@ -1,18 +1,15 @@
 """What commands print, and their exit codes."""
 
 import os
-import re
 import sys
 from pathlib import Path
 
 import click
 
 from contextsafe.contracts.errors import Refusal
+from contextsafe.tasks.rendering.escaping import one_line
 
 GATE_FAILED, REFUSED, USAGE, INTERRUPTED = 1, 2, 64, 130
-
-# Control characters, and the marks that reorder text.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Call:
@@ -35,15 +32,11 @@ def option(name: str) -> object:
     return context.meta.get(name) if context else None
 
 
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub("\ufffd", text)
-
-
 def say(line: str = "", colour: str | None = None, *, bold: bool = False) -> None:
     """Print one line. Whatever it holds stays text, and colour appears only on a terminal."""
     if not option("quiet"):
         styled = (colour or bold) and not option("no_color") and not os.environ.get("NO_COLOR")
-        click.echo(click.style(printable(line), fg=colour, bold=bold) if styled else printable(line))
+        click.echo(click.style(one_line(line), fg=colour, bold=bold) if styled else one_line(line))
 
 
 def say_bytes(content: bytes) -> None:
@@ -54,14 +47,14 @@ def say_bytes(content: bytes) -> None:
 
 def show_error(refusal: Refusal) -> None:
     if sys.stderr.isatty():
-        click.echo(printable(f"Error: {refusal}"), err=True)
+        click.echo(one_line(f"Error: {refusal}"), err=True)
     else:
         from contextsafe.contracts.canonical import canonical_json
 
         error = {
             "code": refusal.code,
-            "path": printable(refusal.where),
-            "message": printable(refusal.message),
+            "path": one_line(refusal.where),
+            "message": one_line(refusal.message),
         }
         click.echo(canonical_json({"error": error}), err=True)
 

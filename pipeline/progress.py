@@ -6,8 +6,9 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
-from contextsafe.pipeline.console import option, printable
+from contextsafe.pipeline.console import option
 from contextsafe.tasks.job import Job
+from contextsafe.tasks.rendering.escaping import one_line
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
@@ -49,7 +50,7 @@ class _Bars:
         # FHIR files are read more than once, to follow their references. The bar fills for each pass.
         passes_done, into_this = divmod(read - 1, total)
         again = f", pass {passes_done + 1}" if passes_done else ""
-        display.update(row, completed=into_this + 1, description=printable(f"Reading {checkpoint}{again}"))
+        display.update(row, completed=into_this + 1, description=one_line(f"Reading {checkpoint}{again}"))
 
 
 def _display() -> "Progress":

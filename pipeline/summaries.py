@@ -11,7 +11,7 @@ from contextsafe.pipeline.console import say, shown
 from contextsafe.tasks.divergence.groups import group_findings
 from contextsafe.tasks.rendering.caveats import tallies
 from contextsafe.tasks.rendering.gaps import tell_gaps
-from contextsafe.tasks.rendering.sentences import acceptance, controls_sentence, group_sentence
+from contextsafe.tasks.rendering.sentences import controls_sentence, id_words, sentence_and_patients
 from contextsafe.tasks.rendering.statuses import COLOURS
 
 MOST_LISTED = 20
@@ -50,21 +50,18 @@ def summarise_run(run: Run) -> None:
     say(f"Report: {shown(run.folder / 'findings.html')}")
 
 
-def _id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
-    return ", ".join(filter(None, (finding_id, acceptance([finding_id], accepted))))
-
-
 def _say_findings(payload: Payload, accepted: Mapping[str, date]) -> None:
     for group in group_findings(payload):
-        say(f"  {group_sentence(group.findings)}", "red")
-        say_list([f"{each.case_id} ({_id_words(each.finding_id, accepted)})" for each in group.findings])
+        sentence, patients = sentence_and_patients(group.findings, accepted)
+        say(f"  {sentence}", "red")
+        say_list(patients)
         if group.controls != "not_tested":
             say(_DETAIL + controls_sentence(group))
 
 
 def _say_gaps(payload: Payload, accepted: Mapping[str, date]) -> None:
     for gap, sentence, check in tell_gaps(payload):
-        say(f"  {sentence} ({_id_words(gap.finding_id, accepted)})", "yellow")
+        say(f"  {sentence} ({id_words(gap.finding_id, accepted)})", "yellow")
         if len(gap.case_ids) < len(payload.scope.cases):
             say_list(gap.case_ids)
         say(_DETAIL + check)
@@ -80,10 +77,12 @@ def summarise_diff(comparison: Comparison) -> None:
         say(changes.headline(delta))
         return
     say(f"Checks: {changes.counts_line(delta)}", "red" if delta.summary["regressed"] else "green", bold=True)
+    if delta.undecided:
+        say(changes.undecided_sentence(delta), "yellow")
     for section in changes.sections(delta):
         say(f"{section.heading}:", bold=True)
         for entry in section.entries:
-            say(f"  {entry.sentence}", COLOURS[section.mark])
+            say(f"  {entry.sentence}", COLOURS[section.mark_of(entry)])
             say_list(entry.patients)
             if entry.remark:
                 say(_DETAIL + entry.remark)

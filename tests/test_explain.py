@@ -6,10 +6,11 @@ import io
 import json
 
 import pytest
-from report_support import give_faults
 
+from contextsafe.fixtures import PACK_FOLDER
 from contextsafe.fixtures.writers import table
 from reading import connector, fhir_xml, mirth, xlsx, zipped
+from report_support import give_faults
 from support import BUILD, charts, cli, emitted
 
 STRANGER = b"MSH|^~\\&|A|B|C|D|20270101||ADT^A04|1|T|2.5.1\rPID|1||777||STRANGER^SAM^^^^^N||19700101|F\r"
@@ -123,6 +124,30 @@ def test_evidence_is_the_cell_and_never_the_rest_of_the_row(site, write):
     assert "Pronouns: they/them" in quotes(outcome)
     assert f"Value: {ours['Value']}; Unit: {ours['Unit']}; Range: {ours['Range']}; Flag: H" in quotes(outcome)
     assert "HOME ADDRESS" not in outcome.out and ours["Date of birth"] not in outcome.out
+
+
+def test_evidence_is_the_record_of_a_canonical_envelope(site):
+    records = [{"field_code": "name_to_use", "value_code": "CSYN-X"}, {"field_code": "pronouns", "value_code": "HE"}]
+    envelope = json.loads((PACK_FOLDER.parent / "reference/evidence-source.json").read_bytes())
+    envelope |= {"case_token": "CSYN-CTP-002", "records": records}
+    envelope["synthetic_identifier"]["value"] = "CSYN-CTP-002"
+    site.give("ehr", {"a.json": json.dumps(envelope)})
+    assert site.run().code == 1
+
+    shown = quotes(explain(site, "CTP-002", "--evidence"))
+
+    assert all(json.dumps(record) in shown for record in records)
+
+
+def test_evidence_comes_from_the_kept_copy_once_the_export_has_changed(site):
+    site.run()
+    assert cli("evidence", "keep", site.pathway, "--build", BUILD).code == 0
+    site.edit("registration", "she/her", "EDITED")
+
+    outcome = explain(site, "CTP-002", "--evidence")
+
+    assert outcome.code == 0 and "EDITED" not in outcome.out
+    assert sum(each.startswith("GSP") and "she/her" in each for each in quotes(outcome)) == 3
 
 
 def test_nothing_is_shown_from_a_file_that_has_changed(site):

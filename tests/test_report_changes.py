@@ -1,10 +1,10 @@
 """What `diff` and `history` say of several builds."""
 
 import pytest
-from report_support import give_faults, page, words
 
 from contextsafe.pipeline import api
 from contextsafe.tasks.explaining.builds import natural_order
+from report_support import give_faults, page, words
 from support import Site, cli
 
 PRONOUNS, COERCED, RANGE = ("F-004", "interface"), ("F-007", "lis_return"), ("F-019b", "lis_return")
@@ -76,6 +76,78 @@ def test_a_fix_made_by_loosening_a_setting_shows_as_one(site):
 
     assert "Fixed" not in told and "pronouns were dropped" in stories(told)["No longer checked"]
     assert "Loosened at lis_return (may_omit). May be missing without failing: pronouns." in told
+
+
+def test_a_pass_won_by_leaving_out_messages_is_not_told_as_a_plain_fix(site):
+    give_faults(site, "faulty", [("F-007", "interface")])
+    wrong = (site.folder / "evidence/faulty/interface/interface-export.dat").read_bytes()
+    admissions = b"".join(b"MSH|" + each for each in wrong.split(b"MSH|") if b"|ADT^" in each)
+    for build in ("1", "2"):
+        site.add_build(build)
+        site.write(f"evidence/{build}/interface/interface-export.dat", admissions)
+    site.run(build="1")
+    site.configure("interface", 'may_omit = ["lab_result"]\nmessage_types = ["OML"]')
+    site.run(build="2")
+
+    said = [cli("diff", site.pathway, "1", "2", "--format", style).out for style in ("text", "markdown")]
+    html = page(site.built("diff-1/delta.html", "2").read_bytes())
+
+    for text in (*said, words(html), cli("history", site.pathway).out):
+        assert "so the system may be as it was" in text
+    assert "### ! Fixed" in said[1] and not html.select("article.pass")
+
+
+def test_a_mended_range_is_doubted_only_where_the_sex_that_chose_it_now_fails(releases):
+    doubted = stories(cli("diff", releases.pathway, "1.9", "1.10").out)["Fixed"]
+    plain = stories(cli("diff", releases.pathway, "1.9", "1.11").out)["Fixed"]
+    fixes = cli("diff", releases.pathway, "1.9", "1.10", "--format", "json").json["findings"]
+
+    assert "may hide this fault" in doubted and "may " not in plain
+    assert [each["before"]["concept"] for each in fixes if each["doubt"]] == ["lab_result"]
+
+
+def test_a_failure_that_outlives_its_origin_is_not_newly_broken(site):
+    give_faults(site, "before", [PRONOUNS])
+    give_faults(site, "after", [("F-004", "lis_return")])
+    for build in ("before", "after"):
+        site.run(build=build)
+
+    outcome = cli("diff", site.pathway, "before", "after")
+
+    assert outcome.code == 0 and "Newly broken" not in outcome.out
+    assert "first seen at lis_return" in stories(outcome.out)["Still failing"]
+    assert "first seen at interface" in stories(outcome.out)["Fixed"]
+
+
+def test_a_fix_does_not_hide_that_the_next_boundary_went_unobserved(site):
+    give_faults(site, "before", [PRONOUNS])
+    give_faults(site, "after", [])
+    site.give("lis_return", {}, "after")
+    for build in ("before", "after"):
+        site.run(build=build)
+
+    told = stories(cli("diff", site.pathway, "before", "after").out)
+
+    assert "checks that failed are no longer made" in told["No longer checked"]
+
+
+def test_builds_that_observed_nothing_do_not_compare_as_all_well(site):
+    site.run(build="empty")
+
+    (line,) = cli("diff", site.pathway, "empty", "empty").out.splitlines()
+
+    assert "identical" in line and "checks undecided" in line
+
+
+def test_a_new_boundary_is_not_a_loosened_setting(site):
+    site.run()
+    site.configure("portal", 'after = "ehr"\nmay_omit = ["lab_result"]')
+    site.add_build("b2")
+    site.run(build="b2")
+
+    told = cli("diff", site.pathway, "b1", "b2").out
+
+    assert "Loosened" not in told and "checks undecided" in told
 
 
 def test_an_old_failure_that_reaches_another_boundary_is_told(site):

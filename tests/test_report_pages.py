@@ -10,7 +10,6 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
-from report_support import ACCEPTED_UNTIL, hospital_site, page, words
 
 from contextsafe.contracts.build import Sources
 from contextsafe.contracts.receipt import LIMITATIONS
@@ -20,6 +19,7 @@ from contextsafe.tasks.explaining.builds import StoredBuild
 from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
 from contextsafe.tasks.rendering.pages import findings_page, keying_sheet, receipt_page
 from contextsafe.tasks.rendering.report import Report
+from report_support import ACCEPTED_UNTIL, hospital_site, page, words
 from support import charts, cli, pack
 
 LOST_RANGE = "CTP-012: lab result lost its reference range, first seen at lis_return, after interface"
@@ -138,6 +138,17 @@ def test_the_receipt_page_shows_what_its_json_holds(hospital):
     assert f"{payload['summary']['pass']} pass {payload['summary']['fail']} fail" in text
 
 
+def test_a_boundary_without_rules_is_shown_as_having_no_check(tmp_path):
+    cli("fixtures", "export", "--directory", tmp_path)
+    inputs = [each for name in ("case", "observations", "rules") for each in (f"--{name}", tmp_path / f"{name}.json")]
+    cli("evaluate", *inputs, "--output", tmp_path / "receipt.json")
+
+    shown = page(cli("render", "--receipt", tmp_path / "receipt.json").out)
+
+    assert words(shown.select_one('.grid td[data-label="lis_return"]')) == "· no check"
+    assert shown.select("svg .no_check") and not shown.select("svg .not_applicable")
+
+
 def test_render_gives_the_same_bytes_from_the_receipt_alone(hospital, tmp_path):
     copy = tmp_path / "copy.json"
     copy.write_bytes(hospital.built("receipt.json", "many").read_bytes())
@@ -237,7 +248,7 @@ def test_run_ends_with_the_steps_the_counts_the_findings_and_the_report(hospital
 
     assert lines[0] == "Ran: nothing" and lines[1].startswith("Reused: boundary:registration")
     assert re.match(r"Build one: FAIL \([0-9]+ pass, [1-9] fail", lines[2])
-    assert lines[3] == LOST_RANGE and re.fullmatch(r"CTP-012 \(F-[0-9a-f]{8}\)", lines[4])
+    assert re.fullmatch(rf"{LOST_RANGE} \(F-[0-9a-f]{{8}}\)", lines[3]) and "CTP-012" not in lines[4]
     assert lines[-1].startswith("Report: ") and lines[-1].endswith("findings.html")
 
 

@@ -6,7 +6,8 @@ from contextsafe.pipeline.console import say, say_bytes
 from contextsafe.pipeline.options import Command, pathway_argument
 from contextsafe.pipeline.summaries import counts_in_words, say_list
 from contextsafe.tasks.explaining.history import Episode, History, finding_history
-from contextsafe.tasks.rendering.sentences import group_sentence
+from contextsafe.tasks.rendering.changes import DOUBTS
+from contextsafe.tasks.rendering.sentences import sentence_and_patients
 from contextsafe.tasks.rendering.statuses import COLOURS
 
 _ENDINGS = {
@@ -49,13 +50,15 @@ def _tell(history: History) -> None:
         finding = episode.finding
         alike.setdefault((_life(episode), finding.checkpoint, finding.concept, finding.reason), []).append(episode)
     for (life, *_rest), episodes in alike.items():
-        findings = [episode.finding for episode in episodes]
-        say(f"  {group_sentence(findings)}", "green" if episodes[0].state == "fixed" else "red")
+        sentence, patients = sentence_and_patients([episode.finding for episode in episodes], {})
+        is_mended = episodes[0].state == "fixed" and not episodes[0].doubt
+        say(f"  {sentence}", "green" if is_mended else "red")
         say(f"      {life}")
-        say_list([f"{finding.case_id} ({finding.finding_id})" for finding in findings])
+        say_list(patients)
 
 
 def _life(episode: Episode) -> str:
     ending = _ENDINGS[episode.state].format(last_seen=episode.last_seen, ended=episode.ended)
     unchecked = f"; not checked in {', '.join(episode.not_checked_in)}" if episode.not_checked_in else ""
-    return f"began in {episode.began}; {ending}{unchecked}"
+    doubted = f". {DOUBTS[episode.doubt]}" if episode.doubt else ""
+    return f"began in {episode.began}; {ending}{unchecked}{doubted}"

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from typing import get_args
 
 from contextsafe.contracts.delta import Change, ChangedInputs, Delta, FindingChange, Movement, Outcome, Story
+from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.outcomes import Result
-from contextsafe.contracts.receipt import Payload, Receipt, Relaxation
-
-Key = tuple[str, str, str, str, str]
+from contextsafe.contracts.receipt import Payload, Receipt
+from contextsafe.tasks.diffing.endings import Checks, Key, doubt, ending, settings_only_in
 
 
 def compare_receipts(before: Receipt, after: Receipt) -> Delta:
-    old, new = results_by_key(before.payload), results_by_key(after.payload)
+    earlier, later = Checks(before.payload), Checks(after.payload)
+    old, new = earlier.results, later.results
     if old.keys().isdisjoint(new):
         cause = "the receipts have no case, boundary and rule in common"
         raise Refusal("incompatible_receipts", "results", cause, "Compare two builds of one pathway.")
@@ -23,18 +24,11 @@ def compare_receipts(before: Receipt, after: Receipt) -> Delta:
         before_payload_sha256=before.payload_sha256,
         after_payload_sha256=after.payload_sha256,
         summary={movement: tally[movement] for movement in get_args(Movement)},
+        undecided=sum(each.status in ("indeterminate", "blocked") for each in after.payload.results),
         inputs_changed=_changed_inputs(before.payload, after.payload),
-        findings=tuple(_finding_changes(before.payload, after.payload, new)),
+        findings=tuple(_finding_changes(earlier, later, moves)),
         changes=tuple(_change(old.get(key), new.get(key), move) for key, move in moves.items() if move != "unchanged"),
     )
-
-
-def _key(result: Result) -> Key:
-    return result.case_id, result.checkpoint, result.concept, result.rule_id, result.item or ""
-
-
-def results_by_key(payload: Payload) -> dict[Key, Result]:
-    return {_key(result): result for result in payload.results}
 
 
 def _movement(old: Result | None, new: Result | None) -> Movement:
@@ -58,31 +52,25 @@ def _change(old: Result | None, new: Result | None, movement: Movement) -> Chang
     )
 
 
-def _finding_changes(before: Payload, after: Payload, now: dict[Key, Result]) -> Iterator[FindingChange]:
-    old = {finding.finding_id: finding for finding in before.divergence.findings}
-    for finding in after.divergence.findings:
+def _finding_changes(before: Checks, after: Checks, moves: dict[Key, Movement]) -> Iterator[FindingChange]:
+    old = {finding.finding_id: finding for finding in before.payload.divergence.findings}
+    for finding in after.payload.divergence.findings:
         was = old.pop(finding.finding_id, None)
-        same = was and was.failure_sha256 == finding.failure_sha256
-        story: Story = "still_failing" if same else "failing_differently" if was else "newly_broken"
+        story = _story(was, finding, {moves[key] for key in after.failed(finding)})
         yield FindingChange(story=story, before=was, after=finding)
-    failed = failed_rules(before)
     for gone in old.values():
-        yield FindingChange(story=ending(failed[gone.finding_id], now), before=gone, after=None)
+        story = ending(gone, before, after)
+        doubted = doubt(gone, before, after) if story == "fixed" else None
+        yield FindingChange(story=story, before=gone, after=None, doubt=doubted)
 
 
-def failed_rules(payload: Payload) -> dict[str, list[Key]]:
-    """The rules behind each finding, by its id."""
-    failed: dict[tuple[str, ...], list[Key]] = {}
-    for result in (each for each in payload.results if each.status == "fail"):
-        failed.setdefault(_key(result)[:3], []).append(_key(result))
-    findings = payload.divergence.findings
-    return {each.finding_id: failed.get((each.case_id, each.checkpoint, each.concept), []) for each in findings}
-
-
-def ending(failed: list[Key], now: dict[Key, Result]) -> Story:
-    """A finding is fixed only if its rules pass. One that still fails now has its origin further up."""
-    statuses = {now[key].status if key in now else None for key in failed}
-    return "fixed" if statuses == {"pass"} else "failing_differently" if "fail" in statuses else "no_longer_checked"
+def _story(was: Finding | None, finding: Finding, moved: set[Movement]) -> Story:
+    if was:
+        return "still_failing" if was.failure_sha256 == finding.failure_sha256 else "failing_differently"
+    if "regressed" in moved:
+        return "newly_broken"
+    # It was an echo, and became a finding when the boundary before it was mended or went unobserved.
+    return "still_failing" if moved == {"unchanged"} else "failing_differently"
 
 
 def _changed_inputs(before: Payload, after: Payload) -> ChangedInputs:
@@ -97,13 +85,6 @@ def _changed_inputs(before: Payload, after: Payload) -> ChangedInputs:
         settings=before.inputs.settings != after.inputs.settings,
         plan=before.inputs.plan != after.inputs.plan,
         runner=before.runner_version != after.runner_version,
-        loosened=tuple(_only_in(after, before)),
-        tightened=tuple(_only_in(before, after)),
+        loosened=tuple(settings_only_in(after, before)),
+        tightened=tuple(settings_only_in(before, after)),
     )
-
-
-def _only_in(payload: Payload, other: Payload) -> Iterator[Relaxation]:
-    theirs = {(each.checkpoint, each.setting, value) for each in other.relaxations.settings for value in each.values}
-    for each in payload.relaxations.settings:
-        if values := tuple(value for value in each.values if (each.checkpoint, each.setting, value) not in theirs):
-            yield each.model_copy(update={"values": values})

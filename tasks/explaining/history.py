@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Literal
 
 from contextsafe.contracts.base import Contract
+from contextsafe.contracts.delta import Doubt
 from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.outcomes import Status
 from contextsafe.contracts.receipt import Verdict
-from contextsafe.tasks.diffing.compare import Key, ending, failed_rules, results_by_key
+from contextsafe.tasks.diffing.endings import Checks, doubt, ending
 from contextsafe.tasks.explaining.builds import StoredBuild, list_builds
 
 # `moved`: the value still fails there, but now goes wrong at an earlier boundary.
@@ -33,6 +34,7 @@ class Episode(Contract):
     ended: str | None
     state: State
     not_checked_in: tuple[str, ...]
+    doubt: Doubt | None
 
 
 class History(Contract):
@@ -50,39 +52,49 @@ class _Life:
     ended: str | None = None
     state: State = "open"
     not_checked_in: list[str] = field(default_factory=list)
+    doubt: Doubt | None = None
+
+    def go_unseen(self, build: str, last_seen: Checks, now: Checks) -> None:
+        story = ending(self.finding, last_seen, now)
+        if story == "no_longer_checked":
+            self.state = "not_checked"
+            self.not_checked_in.append(build)
+        elif story == "fixed":
+            self.state, self.ended = "fixed", build
+            self.doubt = doubt(self.finding, last_seen, now)
+        else:
+            self.state, self.ended = "moved", build
 
 
 def finding_history(pathway_file: Path, labels: Sequence[str] = ()) -> History:
     """Over these builds in this order, or else over all."""
     builds: list[BuildSummary] = []
     lives: list[_Life] = []
-    unended: dict[str, _Life] = {}
-    rules: dict[str, list[Key]] = {}
+    # Each with the checks of the build that last saw it.
+    unended: dict[str, tuple[_Life, Checks]] = {}
     for build in labels or list_builds(pathway_file):
         receipt = StoredBuild.open(pathway_file, build).receipt
-        payload = receipt.payload
-        failed, results = failed_rules(payload), results_by_key(payload)
-        rules |= failed
-        for finding_id in [each for each in unended if each not in failed]:
-            life, story = unended[finding_id], ending(rules[finding_id], results)
-            if story == "no_longer_checked":
-                life.state = "not_checked"
-                life.not_checked_in.append(build)
-            else:
-                life.state, life.ended = "fixed" if story == "fixed" else "moved", build
+        payload, checks = receipt.payload, Checks(receipt.payload)
+        found = {finding.finding_id: finding for finding in payload.divergence.findings}
+        for finding_id in unended.keys() - found.keys():
+            life, last_seen = unended[finding_id]
+            life.go_unseen(build, last_seen, checks)
+            if life.ended:
                 del unended[finding_id]
-        for finding in payload.divergence.findings:
-            if finding.finding_id not in unended:
-                unended[finding.finding_id] = _Life(finding, build)
-                lives.append(unended[finding.finding_id])
-            life = unended[finding.finding_id]
+        for finding_id, finding in found.items():
+            if finding_id in unended:
+                life = unended[finding_id][0]
+            else:
+                life = _Life(finding, build)
+                lives.append(life)
             life.finding, life.last_seen, life.state = finding, build, "open"
+            unended[finding_id] = life, checks
         builds.append(
             BuildSummary(
                 build=build,
                 verdict=payload.verdict,
                 summary=payload.summary,
-                findings=len(failed),
+                findings=len(found),
                 payload_sha256=receipt.payload_sha256,
             )
         )

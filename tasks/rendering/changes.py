@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from contextsafe.contracts.delta import Change, Delta, FindingChange, Movement, Outcome, Story
+from contextsafe.contracts.delta import Change, Delta, Doubt, FindingChange, Movement, Outcome, Story
 from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.values import Subject
 from contextsafe.tasks.rendering.caveats import setting_place, setting_words
 from contextsafe.tasks.rendering.concepts import concept_name
 from contextsafe.tasks.rendering.language import N_, _, ngettext
 from contextsafe.tasks.rendering.reasons import what_happened
-from contextsafe.tasks.rendering.sentences import group_sentence, reason_words, who
+from contextsafe.tasks.rendering.sentences import MOST_NAMED, reason_words, sentence_and_patients, who
 
 # Each story's mark and heading, the most urgent first.
 STORIES: dict[Story, tuple[str, str]] = {
@@ -19,6 +19,14 @@ STORIES: dict[Story, tuple[str, str]] = {
     "failing_differently": ("fail", N_("Failing differently")),
     "still_failing": ("fail", N_("Still failing")),
     "fixed": ("pass", N_("Fixed")),
+}
+DOUBTS: dict[Doubt, str] = {
+    "check_changed": N_(
+        "The check changed too (a setting, a mapping or the expected value), so the system may be as it was."
+    ),
+    "not_exercised": N_(
+        "Recorded sex or the sex parameter now fails, which may hide this fault. Check again once that is mended."
+    ),
 }
 MOVEMENTS: dict[Movement, str] = {
     "regressed": N_("regressed"),
@@ -34,6 +42,7 @@ class Entry(NamedTuple):
     sentence: str
     remark: str
     patients: list[str]
+    is_doubtful: bool = False
 
 
 class Section(NamedTuple):
@@ -41,6 +50,10 @@ class Section(NamedTuple):
     mark: str
     heading: str
     entries: list[Entry]
+
+    def mark_of(self, *entries: Entry) -> str:
+        """A fix that may be none is not marked as a pass."""
+        return "warning" if any(each.is_doubtful for each in entries) else self.mark
 
 
 class Move(NamedTuple):
@@ -56,6 +69,19 @@ def is_identical(delta: Delta) -> bool:
 
 
 def headline(delta: Delta) -> str:
+    """Builds that decided nothing do not regress either, so that is said in the same breath."""
+    return f"{_movement_sentence(delta)} {undecided_sentence(delta)}".strip()
+
+
+def undecided_sentence(delta: Delta) -> str:
+    if not delta.undecided:
+        return ""
+    return ngettext(
+        "The later build leaves {n} check undecided.", "The later build leaves {n} checks undecided.", delta.undecided
+    )
+
+
+def _movement_sentence(delta: Delta) -> str:
     if is_identical(delta):
         if failing := len(delta.findings):
             return ngettext(
@@ -87,16 +113,23 @@ def outcome_words(concept: Subject, outcome: Outcome | None) -> str:
 
 def sections(delta: Delta) -> list[Section]:
     entries: dict[Story, list[Entry]] = {story: [] for story in STORIES}
-    alike: dict[tuple[Story, str, str, str, str], list[Finding]] = {}
+    alike: dict[tuple[Story, str, bool, str, str, str], list[Finding]] = {}
     for change in delta.findings:
         if finding := change.after or change.before:
-            key = (change.story, _remark(change), finding.checkpoint, finding.concept, finding.reason)
+            key = (
+                change.story,
+                _remark(change),
+                bool(change.doubt),
+                finding.checkpoint,
+                finding.concept,
+                finding.reason,
+            )
             alike.setdefault(key, []).append(finding)
-    for (story, remark, *_rest), findings in alike.items():
-        patients = [f"{each.case_id} ({each.finding_id})" for each in findings]
-        entries[story].append(Entry(group_sentence(findings), remark, patients))
+    for (story, remark, is_doubtful, *_rest), findings in alike.items():
+        said, patients = sentence_and_patients(findings, {})
+        entries[story].append(Entry(said, remark, patients, is_doubtful))
     entries["newly_broken"] += _spread(delta)
-    entries["no_longer_checked"] += _lost_passes(delta)
+    entries["no_longer_checked"] += _lost_checks(delta)
     return [
         Section(story, mark, _(words), entries[story]) for story, (mark, words) in STORIES.items() if entries[story]
     ]
@@ -106,7 +139,11 @@ def _remark(change: FindingChange) -> str:
     before, after = change.before, change.after
     if change.story == "no_longer_checked":
         return _("This failed before. It is not known to be fixed.")
-    if change.story != "failing_differently" or before is None:
+    if change.doubt:
+        return _(DOUBTS[change.doubt])
+    if before is None:
+        return "" if change.story == "newly_broken" else _("It failed here before too, as part of an earlier finding.")
+    if change.story != "failing_differently":
         return ""
     if after is None:
         return _("It now goes wrong at an earlier boundary.")
@@ -127,24 +164,29 @@ def _spread(delta: Delta) -> Iterator[Entry]:
     for first, case_ids, _rules in moves([e for e in failing if (e.case_id, e.concept, e.checkpoint) not in told]):
         what = outcome_words(first.concept, first.after)
         said = _("{who}: {what}, now also at {checkpoint}", who=who(case_ids), what=what, checkpoint=first.checkpoint)
-        yield Entry(said, "", case_ids)
+        yield Entry(said, "", case_ids if len(case_ids) > MOST_NAMED else [])
 
 
-def _lost_passes(delta: Delta) -> Iterator[Entry]:
-    alike: dict[tuple[str, str], list[Change]] = {}
+def _lost_checks(delta: Delta) -> Iterator[Entry]:
+    """Checks that were decided and now are not. A failure counts unless its own finding already says so."""
+    ended = (each.before for each in delta.findings if each.story == "no_longer_checked")
+    told = {(each.case_id, each.concept, each.checkpoint) for each in ended if each}
+    alike: dict[tuple[str, str, bool], list[Change]] = {}
     for each in delta.changes:
-        if _status(each.before) == "pass" and _status(each.after) != "fail":
-            alike.setdefault((each.checkpoint, outcome_words(each.concept, each.after)), []).append(each)
-    for (checkpoint, why), changes in alike.items():
-        said = ngettext(
-            "{checkpoint}: {n} check that passed is no longer made ({why})",
-            "{checkpoint}: {n} checks that passed are no longer made ({why})",
-            len(changes),
-            checkpoint=checkpoint,
-            why=why,
-        )
+        was = _status(each.before)
+        is_untold = was == "pass" or (was == "fail" and (each.case_id, each.concept, each.checkpoint) not in told)
+        if is_untold and _status(each.after) not in ("pass", "fail"):
+            alike.setdefault((each.checkpoint, outcome_words(each.concept, each.after), was == "pass"), []).append(each)
+    for (checkpoint, why, passed), changes in alike.items():
+        said = f"{checkpoint}: {_lost_words(len(changes), passed=passed)} ({why})"
         concepts = ", ".join(map(concept_name, dict.fromkeys(each.concept for each in changes)))
         yield Entry(said, _("Concepts: {names}.", names=concepts), sorted({each.case_id for each in changes}))
+
+
+def _lost_words(number: int, *, passed: bool) -> str:
+    if passed:
+        return ngettext("{n} check that passed is no longer made", "{n} checks that passed are no longer made", number)
+    return ngettext("{n} check that failed is no longer made", "{n} checks that failed are no longer made", number)
 
 
 def _status(outcome: Outcome | None) -> str | None:

@@ -27,7 +27,7 @@ def comparison(delta: Delta) -> dict[str, object]:
         "sections": changes.sections(delta),
         "inputs": changes.changed_inputs(delta),
         "settings": changes.changed_settings(delta),
-        "moved": Table([_("Boundary"), _("Before"), _("After"), _("Change"), _("Patients")], rows),
+        "moved": Table([_("Boundary"), _("Before"), _("After"), _("Change"), _("Patients")], rows, "stacks moves"),
     }
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from contextsafe.contracts.receipt import Payload
 from contextsafe.tasks.rendering.concepts import CONCEPT_WORDS, concept_name
-from contextsafe.tasks.rendering.grid import Marks, worst_first
+from contextsafe.tasks.rendering.grid import Marks, is_trouble, worst_first
 from contextsafe.tasks.rendering.language import _, ngettext
 from contextsafe.tasks.rendering.statuses import MARKS
 
@@ -77,7 +77,7 @@ def draw(payload: Payload, marks: Marks) -> Diagram:
             told += [
                 f"{concept_name(concept)}, {name}: {_(MARKS[mark][1])} ({count})."
                 for mark, count in counts.items()
-                if mark not in ("pass", "not_applicable")
+                if is_trouble(mark)
             ]
     route = ", ".join(f"{before} → {name}" for before, name in links) or names[0]
     return Diagram(left + pitch * len(names), y + 20, lines, boxes, labels, " ".join([f"{route}.", *told]))
@@ -117,7 +117,7 @@ def _pills(counts: dict[str, int], centre: int, y: int) -> list[Box]:
     texts = {}
     for mark, count in counts.items():
         number = ngettext("{n} patient", "{n} patients", count) if len(counts) == 1 and mark == "fail" else count
-        texts[mark] = MARKS[mark][0] + ("" if mark in ("pass", "not_applicable") else f" {number}")
+        texts[mark] = MARKS[mark][0] + (f" {number}" if is_trouble(mark) else "")
     widths = {mark: _PILL + (_LETTER - 1) * (len(text) - 1) for mark, text in texts.items()}
     edge, pills = centre - (sum(widths.values()) + 2 * len(widths) - 2) // 2, []
     for mark, width in widths.items():

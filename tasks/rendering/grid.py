@@ -11,7 +11,7 @@ from contextsafe.tasks.rendering.statuses import WORST_FIRST
 # Beyond this many patients, those who fared alike share a row.
 MOST_ROWS = 30
 
-_RANK = {mark: rank for rank, mark in enumerate((WORST_FIRST[0], "echo", *WORST_FIRST[1:]))}
+_RANK = {mark: rank for rank, mark in enumerate((WORST_FIRST[0], "echo", *WORST_FIRST[1:], "no_check"))}
 
 # The mark of each case, concept and boundary.
 Marks = dict[tuple[str, Subject, str], str]
@@ -41,10 +41,14 @@ def marks_of(payload: Payload) -> Marks:
     return marks
 
 
+def is_trouble(mark: str) -> bool:
+    return _RANK[mark] < _RANK["pass"]
+
+
 def worst_first(marks: dict[str, set[str]]) -> list[str]:
     """Every kind of trouble, since a failure must not hide a gap. Without any, the one mark that sums it up."""
-    ordered = sorted(marks, key=_RANK.__getitem__) or ["not_applicable"]
-    return [mark for mark in ordered if _RANK[mark] < _RANK["pass"]] or ordered[:1]
+    ordered = sorted(marks, key=_RANK.__getitem__) or ["no_check"]
+    return [mark for mark in ordered if is_trouble(mark)] or ordered[:1]
 
 
 def patient_grid(payload: Payload, marks: Marks) -> list[Row]:

@@ -20,14 +20,16 @@ def delta_markdown(delta: Delta, before: str, after: str, lang: str) -> bytes:
     return ("\n\n".join(blocks) + "\n").encode()
 
 
+def _bullet(entry: changes.Entry) -> str:
+    bullet = f"- {text(entry.sentence)}. {text(entry.remark)}".rstrip()
+    return f"{bullet}\n  - {', '.join(entry.patients)}" if entry.patients else bullet
+
+
 def _body(delta: Delta) -> list[str]:
     blocks = []
     for section in changes.sections(delta):
-        entries = (
-            f"- {text(entry.sentence)}. {text(entry.remark)}".rstrip() + f"\n  - {', '.join(entry.patients)}"
-            for entry in section.entries
-        )
-        blocks += [f"### {MARKS[section.mark][0]} {section.heading}", "\n".join(entries)]
+        symbol = MARKS[section.mark_of(*section.entries)][0]
+        blocks += [f"### {symbol} {section.heading}", "\n".join(map(_bullet, section.entries))]
     inputs = [text(each) for each in changes.changed_inputs(delta) or [_("none")]]
     inputs += [f"**{text(said)}**" if loosens else text(said) for loosens, said in changes.changed_settings(delta)]
     hashes = f"{_('Payload hash')}: `{delta.before_payload_sha256}` → `{delta.after_payload_sha256}`"

@@ -54,7 +54,7 @@ def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
         "loosenings": _loosenings(payload),
         "loosened": _loosened(payload),
         "counts": [(_(MARKS[each][1]), f"{payload.summary.get(each, 0):,}") for each in STATUSES],
-        "legend": ("pass", "fail", "echo", "indeterminate", "blocked", "not_applicable"),
+        "legend": ("pass", "fail", "echo", "indeterminate", "blocked", "not_applicable", "no_check"),
         "diagram": draw(payload, marks),
         "grid": _grid(payload, marks),
         "read": _what_was_read(payload, report),

@@ -58,6 +58,17 @@ def group_sentence(findings: Sequence[Finding]) -> str:
     return _sentence(findings, [finding.case_id for finding in findings])
 
 
+def sentence_and_patients(findings: Sequence[Finding], accepted: Mapping[str, date]) -> tuple[str, list[str]]:
+    """Each patient comes with their finding's id. The sentence about one patient holds the id itself."""
+    if len(findings) == 1:
+        return f"{sentence(findings[0])} ({id_words(findings[0].finding_id, accepted)})", []
+    return group_sentence(findings), [f"{each.case_id} ({id_words(each.finding_id, accepted)})" for each in findings]
+
+
+def id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
+    return ", ".join(filter(None, (finding_id, acceptance([finding_id], accepted))))
+
+
 def _sentence(findings: Sequence[Finding], case_ids: Sequence[str]) -> str:
     first = findings[0]
     # The only reasons that share a group are the ways of deriving a sex parameter.

@@ -7,7 +7,7 @@ from contextsafe.tasks.rendering.language import N_
 
 WORST_FIRST: tuple[Status, ...] = ("fail", "blocked", "indeterminate", "pass", "not_applicable")
 
-# `echo` is a failure that came from an earlier boundary.
+# `echo` is a failure that came from an earlier boundary. `no_check` is where no rule was given.
 MARKS = {
     "fail": ("✕", N_("fail")),
     "echo": ("↳", N_("fail, from upstream")),
@@ -19,8 +19,9 @@ MARKS = {
     "steady": ("=", N_("no regression")),
     "pass": ("✓", N_("pass")),
     "not_applicable": ("\N{EN DASH}", N_("not applicable")),
+    "no_check": ("·", N_("no check")),
 }
-COLOURS = {"pass": "green", "fail": "red", "indeterminate": "yellow", "blocked": "yellow"}
+COLOURS = {"pass": "green", "fail": "red", "indeterminate": "yellow", "blocked": "yellow", "warning": "yellow"}
 
 
 def worst(statuses: Iterable[Status]) -> Status:

@@ -1,0 +1,82 @@
+"""How a finding ended. `diff` and `history` both ask here."""
+
+from collections.abc import Iterator
+
+from contextsafe.contracts.delta import Doubt, Story
+from contextsafe.contracts.divergence import Finding
+from contextsafe.contracts.outcomes import Result
+from contextsafe.contracts.receipt import Payload, Relaxation
+
+# A case, boundary, concept, rule and item.
+Key = tuple[str, str, str, str, str]
+_CHOOSES_A_RANGE = ("recorded_sex_or_gender", "sex_parameter_for_clinical_use")
+
+
+class Checks:
+    """A receipt's results, by the key that pairs them with another's."""
+
+    def __init__(self, payload: Payload) -> None:
+        self.payload = payload
+        self.results: dict[Key, Result] = {}
+        self._failed: dict[tuple[str, ...], list[Key]] = {}
+        for each in payload.results:
+            key = (each.case_id, each.checkpoint, each.concept, each.rule_id, each.item or "")
+            self.results[key] = each
+            if each.status == "fail":
+                self._failed.setdefault(key[:3], []).append(key)
+
+    def failed(self, finding: Finding) -> list[Key]:
+        """The rules that fail for this finding's case and concept, at its boundary."""
+        return self._failed.get((finding.case_id, finding.checkpoint, finding.concept), [])
+
+    def fails(self, case_id: str, checkpoint: str, concept: str) -> bool:
+        return (case_id, checkpoint, concept) in self._failed
+
+
+def ending(finding: Finding, before: Checks, after: Checks) -> Story:
+    """A finding is fixed only if its rules pass. One that still fails now has its origin further up."""
+    if after.failed(finding):
+        return "failing_differently"
+    now = (after.results.get(key) for key in before.failed(finding))
+    return "fixed" if all(each and each.status == "pass" for each in now) else "no_longer_checked"
+
+
+def doubt(fixed: Finding, before: Checks, after: Checks) -> Doubt | None:
+    if _check_changed(fixed, before, after):
+        return "check_changed"
+    return "not_exercised" if fixed.concept == "lab_result" and _sex_newly_fails(fixed, before, after) else None
+
+
+def _sex_newly_fails(finding: Finding, before: Checks, after: Checks) -> bool:
+    """At the finding's boundary, or at the one that feeds it."""
+    boundaries = filter(None, (finding.checkpoint, after.payload.divergence.follows.get(finding.checkpoint)))
+    places = [(finding.case_id, boundary, concept) for boundary in boundaries for concept in _CHOOSES_A_RANGE]
+    return any(after.fails(*place) and not before.fails(*place) for place in places)
+
+
+def _check_changed(finding: Finding, before: Checks, after: Checks) -> bool:
+    old, new, boundary = before.payload.inputs, after.payload.inputs, finding.checkpoint
+    same_evidence = boundary in old.evidence and old.evidence[boundary] == new.evidence.get(boundary)
+    return (
+        (same_evidence and old.settings != new.settings)
+        or old.mappings.get(boundary) != new.mappings.get(boundary)
+        or any(_bears_on(finding, each) for each in settings_only_in(after.payload, before.payload))
+        or any(
+            before.results[key].expected_sha256 != after.results[key].expected_sha256 for key in before.failed(finding)
+        )
+    )
+
+
+def _bears_on(finding: Finding, loosened: Relaxation) -> bool:
+    if loosened.checkpoint not in (None, finding.checkpoint):
+        return False
+    return loosened.setting != "may_omit" or finding.concept in (value.partition(".")[0] for value in loosened.values)
+
+
+def settings_only_in(payload: Payload, other: Payload) -> Iterator[Relaxation]:
+    """A boundary that only one of them has was neither loosened nor tightened."""
+    theirs = {(each.checkpoint, each.setting, value) for each in other.relaxations.settings for value in each.values}
+    for each in payload.relaxations.settings:
+        values = tuple(value for value in each.values if (each.checkpoint, each.setting, value) not in theirs)
+        if values and each.checkpoint in (None, *other.divergence.pathway):
+            yield each.model_copy(update={"values": values})
