@@ -1,15 +1,17 @@
 """What every reader is given, and where it puts what it finds."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import product
 from typing import Any, TypeVar
 
 from contextsafe.contracts.outcomes import Evidence
 from contextsafe.contracts.pathway import ReadSettings
-from contextsafe.contracts.readings import Count, RawSighting, Statement
+from contextsafe.contracts.readings import Count, Family, RawSighting, Statement
 from contextsafe.importers.gate import Admission, Gate, check_taken
+from contextsafe.importers.leaks import Unread, Watch
 
 KEPT_PLACES = 3
 Reader = TypeVar("Reader")
@@ -25,6 +27,7 @@ class Intake:
     since: datetime | None = None
     survey: Callable[[str, str, str], None] | None = None
     progress: Callable[[int], None] | None = None
+    watch: Watch | None = None
     _statements: dict[Statement, Statement] = field(default_factory=dict)
     _readers: dict[Any, Any] = field(default_factory=dict)
 
@@ -35,6 +38,18 @@ class Intake:
             check_taken(statement)
             known = self._statements[statement] = statement
         return known
+
+    @property
+    def wants_unread(self) -> bool:
+        return bool(self.survey or self.watch)
+
+    def look_at(self, cases: Sequence[str], family: Family, fields: Iterable[Unread]) -> Iterator[Statement]:
+        """Statements of whatever forbidden value is in a test patient's unread fields."""
+        for unread, case_id in product(fields, cases):
+            if self.survey:
+                self.survey(case_id, unread.place, unread.text)
+            for token in self.watch.leaked(case_id, unread) if self.watch else ():
+                yield self.accept(Statement(case_id, family, "unread field", (), (token,)))
 
     def reader(self, kind: Callable[["Intake"], Reader]) -> Reader:
         """One reader of a kind serves all files, so that what it has worked out is worked out once."""

@@ -26,7 +26,10 @@ Pathlike = str | PathLike[str]
 
 @dataclass(frozen=True)
 class Run:
-    """`steps` says of each step whether it `ran` or was `reused`. `accepted` gives each known issue's last day."""
+    """`steps` says of each step whether it `ran` or was `reused`. `accepted` gives each known issue's last day.
+
+    `unclaimed` lists what is in the build's evidence folder and is read by no boundary.
+    """
 
     pathway: Path
     build: str
@@ -34,6 +37,7 @@ class Run:
     receipt: Receipt
     steps: dict[str, str]
     accepted: dict[str, date] = field(default_factory=dict)
+    unclaimed: list[str] = field(default_factory=list)
 
     @property
     def gate(self) -> Verdict:
@@ -137,7 +141,8 @@ def _finished(root: Any) -> Run:
     receipt = next(step for step in root.steps() if step.name == "receipt").load(Receipt)
     review = job.workspace.review
     accepted = review.accepted_now(receipt) if review else {}
-    return Run(job.workspace.file, job.build, job.folder, receipt, steps, accepted)
+    unclaimed = job.workspace.unclaimed(job.build, (source for each in job.sources.values() for source in each))
+    return Run(job.workspace.file, job.build, job.folder, receipt, steps, accepted, unclaimed)
 
 
 def _raise_if_unfinished(work: Work, finished: bool) -> None:

@@ -2,9 +2,11 @@
 
 import glob
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +18,7 @@ from contextsafe.contracts.pack_folder import APPROVALS, read_pack
 from contextsafe.contracts.pathway import REVIEW_LOG, Pathway, is_portable_name
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
+from contextsafe.importers.leaks import Watch
 from contextsafe.importers.streams import Source, is_litter
 from contextsafe.tasks.mapping.glossary import Glossary
 from contextsafe.tasks.mapping.profile import read_profile
@@ -120,7 +123,14 @@ class Workspace:
 
     def intake(self, checkpoint: str, since: datetime | None = None) -> Intake:
         settings = self.pathway.boundaries[checkpoint].read_settings
-        return Intake(checkpoint, settings, Gate(self.roster, skip_others=settings.other_patients == "skip"), since)
+        gate = Gate(self.roster, skip_others=settings.other_patients == "skip")
+        return Intake(checkpoint, settings, gate, since, watch=self.watch(checkpoint))
+
+    def watch(self, checkpoint: str) -> Watch | None:
+        boundaries = self.pathway.boundaries
+        forbidden, read_already = boundaries[checkpoint].must_not_carry, boundaries[checkpoint].fields.values()
+        fields = [{k: v for k, v in each.fields.items() if v not in read_already} for each in boundaries.values()]
+        return Watch.of(self.pack.cases, forbidden, fields) if forbidden else None
 
     def patterns(self, checkpoint: str, build: str) -> list[str]:
         written = self.pathway.boundaries[checkpoint].files or [f"evidence/{{build}}/{checkpoint}/**/*"]
@@ -138,6 +148,18 @@ class Workspace:
                 if not is_litter(path.name) and (path.is_file() or not path.exists()):
                     names.add(name.replace(os.sep, "/"))
         return sorted(names)
+
+    def unclaimed(self, build: str, sources: Iterable[Source]) -> list[str]:
+        """What lies in the build's evidence folder, and is no boundary's."""
+        read = {source.path.absolute() for source in sources}
+        holding = {folder for parent in {path.parent for path in read} for folder in (parent, *parent.parents)}
+        claimed = read | holding
+        return [
+            f"evidence/{build}/{entry.name}"
+            for entry in sorted(self.path(f"evidence/{build}").absolute().glob("*"))
+            if entry not in claimed
+            and any(path.is_file() and not is_litter(path.name) for path in chain([entry], entry.rglob("*")))
+        ]
 
     def sources(self, checkpoint: str, build: str) -> list[Source]:
         # A name that is not valid in the system's encoding could not be written to sources.json.

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from contextsafe.contracts.pathway import Pathway
+from reading import FAMILY, OURS, SHE, message, patient, pid
 from support import AS_OF, emitted, findings
 
 FORBIDDING = {"must_not_carry": ["gender_identity", "recorded_sex_or_gender"]}
@@ -57,3 +60,45 @@ def test_columns_facets_and_allowed_concepts_are_not_inherited(engine):
 @pytest.mark.parametrize("own", [has("ZBI-1"), has("ZPD-3", "pronouns")])
 def test_a_boundarys_own_key_or_place_stands(own):
     assert watched(engine=has("ZPD-3"), billing=FORBIDDING | own) == own["fields"]
+
+
+def disclosed(site, forbidden, files):
+    site.configure("billing", f'must_not_carry = ["{forbidden}"]')
+    site.give("billing", files)
+    return {case_id for case_id, _, at, reason in findings(site.payload()) if (at, reason) == ("billing", "disclosed")}
+
+
+@pytest.mark.parametrize(
+    ("forbidden", "segment"),
+    [
+        ("gender_identity", "ZGI|1|446141000124107^Female^SCT"),
+        ("gender_identity", "OBX|1|CWE|LOCAL^Identity^L||446141000124107||||||F"),
+        ("pronouns", "NTE|1||Patient uses She/Her pronouns."),
+        ("sex_parameter_for_clinical_use", "ZCU|female-typical"),
+        ("name_to_use", "ZPN|csyn-briar"),
+        ("legal_name", "NTE|1||Legally CSYN-BASIL"),
+    ],
+)
+def test_the_patients_own_value_is_a_leak_in_a_field_that_no_one_named(site, forbidden, segment):
+    plain = pid(name=FAMILY)
+
+    assert disclosed(site, forbidden, {"a.hl7": message(plain, "ZZZ|1|nothing", "NTE|1||CSYN-BASILICA")}) == set()
+    assert disclosed(site, forbidden, {"a.hl7": message(plain, segment)}) == {"CTP-002"}
+
+
+def test_so_it_is_in_an_unknown_column_or_extension(site):
+    extension = {"url": "https://ehr.example/x", "valueCode": "446141000124107"}
+
+    assert disclosed(site, "gender_identity", {"a.csv": f"MRN,X7\n{OURS},446141000124107\n"}) == {"CTP-002"}
+    assert disclosed(site, "gender_identity", {"a.json": json.dumps(patient(extension=[extension]))}) == {"CTP-002"}
+
+
+def test_a_next_of_kins_answer_is_no_leak(site):
+    assert disclosed(site, "pronouns", {"a.hl7": message(pid(), "NK1|1", SHE)}) == set()
+
+
+def test_every_place_that_a_boundary_names_is_watched(site):
+    site.configure("interface", 'may_omit = ["lab_result"]\nfields = { gender_identity = "ZPD-3" }')
+    site.configure("lis_return", 'fields = { gender_identity = "https://lis.example/identity" }')
+
+    assert disclosed(site, "gender_identity", {"a.hl7": message(pid(), "ZPD|1||W")}) == {"CTP-002"}

@@ -26,6 +26,7 @@ from contextsafe.importers.fhir.elements import (
     text,
 )
 from contextsafe.importers.gate import Gate
+from contextsafe.importers.leaks import Unread
 from contextsafe.importers.ranges import range_between, read_ranges
 from contextsafe.importers.times import period_facets
 from contextsafe.importers.tokens import (
@@ -143,6 +144,13 @@ class ConceptReader:
 def _is_panel(holder: Json) -> bool:
     """It only groups results, so its lack of a value is no loss."""
     return bool(holder.keys() & {"hasMember", "component"}) and not any(key.startswith("value") for key in holder)
+
+
+def extension_values(patient: Json) -> Iterator[Unread]:
+    for index, extension in enumerate(many(patient.get("extension"))):
+        for holder in (extension, *many(extension.get("extension"))):
+            if value := first_given(one(holder.get("valueHumanName"))) or coded_value(holder).label:
+                yield Unread(text(extension.get("url")), f"/extension/{index}", value)
 
 
 def first_given(name: Json) -> str:

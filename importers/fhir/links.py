@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from contextsafe.contracts.readings import Token
+from contextsafe.contracts.readings import Statement, Token
 
 
 class Facts(NamedTuple):
@@ -39,6 +39,7 @@ class Node:
     version: int = 0
     reported: datetime | None = None
     is_void: bool = False
+    leaks: tuple[Statement, ...] = ()
 
     @property
     def base(self) -> str:

@@ -9,11 +9,10 @@ import orjson
 
 from contextsafe.contracts.documents import json_refusal
 from contextsafe.contracts.errors import Refusal
-from contextsafe.importers.fhir.concepts import ConceptReader, first_given
+from contextsafe.importers.fhir.concepts import ConceptReader, extension_values, first_given
 from contextsafe.importers.fhir.elements import (
     Json,
     coded,
-    coded_value,
     identifier_values,
     many,
     one,
@@ -155,8 +154,8 @@ class _Reader:
             if "contained" not in patient:
                 self._bare_patients.add(node.place)
             self._our_ids.update(filter(None, map(id_in, (node.key, node.url))))
-            for case_id in admission.cases if self._intake.survey else ():
-                self._survey(case_id, patient)
+            if self._intake.wants_unread:
+                node.leaks = tuple(self._intake.look_at(admission.cases, "fhir", extension_values(patient)))
 
     def _take_other(self, entry: Entry, part: Part, found: Collected, doubts: set[str] | None) -> None:
         """`doubts` is None once every Patient is known."""
@@ -245,13 +244,6 @@ class _Reader:
         kind = shape["resourceType"]
         valid = kind not in ("Patient", "Observation") or has_valid_shape(shape, from_xml=from_xml)
         return Facts(kind, coded(shape.get("code")).codes, tuple(self._concepts.read(shape)), valid)
-
-    def _survey(self, case_id: str, patient: Json) -> None:
-        for extension in many(patient.get("extension")):
-            for holder in (extension, *many(extension.get("extension"))):
-                value = first_given(one(holder.get("valueHumanName"))) or coded_value(holder).label
-                if value and self._intake.survey:
-                    self._intake.survey(case_id, text(extension.get("url")), value)
 
 
 def _node(entry: Entry, part: Part, facts: Facts) -> Node:

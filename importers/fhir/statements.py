@@ -61,7 +61,7 @@ def add_statements(collected: Collected, intake: Intake, tally: Tally, file_name
         tally.counts["records"] += node.facts.kind != "Patient"  # The gate has counted those.
         tally.counts["invalid_resources"] += not node.facts.valid
         try:
-            for statement in joiner.statements(node):
+            for statement in (*joiner.statements(node), *node.leaks):
                 tally.add(statement, node.place, node.updated, node.reported)
         except Refusal as refusal:
             raise placed(refusal, node) from None

@@ -4,7 +4,7 @@ A message is first cut down to the fields that we read, without its times and st
 Resends then look alike, and each distinct message is interpreted once.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 from operator import itemgetter
@@ -24,6 +24,7 @@ from contextsafe.importers.hl7v2.groups import (
     Segment,
     patient_groups,
 )
+from contextsafe.importers.hl7v2.places import unread_fields
 from contextsafe.importers.hl7v2.syntax import Syntax, split_message
 from contextsafe.importers.intake import Intake, Tally
 from contextsafe.importers.selection import Selector, plain_run
@@ -128,8 +129,10 @@ class MessageReader:
                 tally.count_record(admission)
                 for statement, obr in statements:
                     tally.add(statement, place, sent, _time(report_times[obr]) if obr else None)
-        if self._intake.survey and len(patients) == 1:
-            self._survey(self._intake.survey, patients[0].admission, syntax, lines)
+                # With several patients in a message, an unread field could be anyone's.
+                if admission.cases and self._intake.wants_unread and len(patients) == 1:
+                    for statement in self._intake.look_at(admission.cases, "hl7v2", unread_fields(syntax, lines)):
+                        tally.add(statement, place, sent)
 
     def _read_message_type(self, syntax: Syntax, written: str, processing: str) -> tuple[str, bool, bool]:
         parts = [syntax.text(written, component).upper() for component in (1, 2)]
@@ -206,20 +209,6 @@ class MessageReader:
             statement = self._intake.accept(Statement(case_id, "hl7v2", kind, carries, tuple(tokens[order]), key))
             has_result = any(token.concept == LAB for token in statement.tokens)
             yield statement, obr.occurrence if obr and has_result else None
-
-    def _survey(
-        self, survey: Callable[[str, str, str], None], admission: Admission, syntax: Syntax, lines: list[str]
-    ) -> None:
-        for case_id in admission.cases:
-            for name, *fields in (line.split(syntax.field) for line in lines[1:]):
-                if name in ("OBX", "GSP") and len(fields) > 4:
-                    question = syntax.text(fields[2 if name == "OBX" else 3])
-                    survey(case_id, f"{name}:{question}", fields[4].replace(syntax.component, "^"))
-                elif name in ("PID", "PD1") or name.startswith("Z"):
-                    for number, field in enumerate(fields, 1):
-                        for repeat in syntax.repeats(field):
-                            typed = f":{syntax.text(repeat, 7)}" if (name, number) == ("PID", 5) else ""
-                            survey(case_id, f"{name}-{number}{typed}", repeat.replace(syntax.component, "^"))
 
 
 def _time(written: str) -> datetime | None:

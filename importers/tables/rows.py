@@ -14,6 +14,7 @@ from contextsafe.contracts.text import to_day
 from contextsafe.contracts.values import NAME
 from contextsafe.importers.gate import Admission, Identifier, Name
 from contextsafe.importers.intake import Intake, Tally
+from contextsafe.importers.leaks import Unread
 from contextsafe.importers.streams import Part, unknown_format
 from contextsafe.importers.tables.cells import CellReader
 from contextsafe.importers.tables.columns import Headings
@@ -122,8 +123,9 @@ class Table:
         reported = _time(row[self._time_column]) if self._time_column is not None else None
         for statement in statements:
             tally.add(statement, place, None, reported if statement.order else None)
-        for case_id in admission.cases if self._intake.survey else ():
-            self._survey(case_id, row)
+        if admission.cases and self._intake.wants_unread:
+            for statement in self._intake.look_at(admission.cases, "table", self._unread(row)):
+                tally.add(statement, place)
         return bool(admission.cases)
 
     def _regular(self, row: list[str]) -> list[str]:
@@ -135,10 +137,10 @@ class Table:
             raise Refusal("malformed_table", "", "the row has more cells than the header", mend)
         return row
 
-    def _survey(self, case_id: str, row: list[str]) -> None:
+    def _unread(self, row: list[str]) -> Iterator[Unread]:
         for index, (heading, cell) in enumerate(zip(self._header, row, strict=False)):
-            if self._intake.survey and index not in self._columns.values() and index not in self._id_columns:
-                self._intake.survey(case_id, heading.strip(), cell)
+            if index not in self._columns.values() and index not in self._id_columns:
+                yield Unread(heading.strip(), f"/column[{index + 1}]", cell)
 
     def _interpret(self, essence: tuple[str, ...]) -> tuple[Admission, list[Statement]]:
         ids, rest = essence[: len(self._id_columns)], essence[len(self._id_columns) :]

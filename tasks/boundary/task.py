@@ -17,10 +17,12 @@ class ReadBoundary(BoundaryStep):
     def _how_to_read(self) -> dict[str, object]:
         workspace = self.job.workspace
         settings = workspace.pathway.boundaries[self.checkpoint].read_settings
+        watch = workspace.watch(self.checkpoint)
         return {
             "settings": settings.to_data(),
             "patients": workspace.roster.to_data(),
             "since": self.job.since,
+            "watch": watch.to_data() if watch else None,
         }
 
     def settings(self) -> dict[str, object]:

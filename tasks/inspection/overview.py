@@ -1,6 +1,7 @@
 """Say what each boundary's exports hold, and which settings would read them. Nothing is applied."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingRow
@@ -8,7 +9,6 @@ from contextsafe.contracts.readings import Count
 from contextsafe.contracts.rulebook import Station
 from contextsafe.contracts.values import Concept
 from contextsafe.importers.gate import Roster
-from contextsafe.importers.streams import is_litter
 from contextsafe.tasks.inspection.bindings import suggest_rows, unbound_codes
 from contextsafe.tasks.inspection.carried import carried_concepts, carried_entries, suggest_omissions
 from contextsafe.tasks.inspection.headings import identifying_fields
@@ -90,7 +90,7 @@ class _Inspector:
             boundaries=list(self._reports.values()),
             patients=patient_entries(scouts),
             colliding=sorted({value for scout in scouts for value in scout.collisions} & listed.keys()),
-            unclaimed=self._unclaimed(),
+            unclaimed=workspace.unclaimed(self._build, chain(*self._sources.values())),
         )
 
     def _first_survey(self, name: str, roster: Roster) -> Survey:
@@ -150,14 +150,3 @@ class _Inspector:
             lost=[entry for entry in omissions if station.after and entry in self._reports[station.after].entries],
             rows=rows,
         )
-
-    def _unclaimed(self) -> list[str]:
-        """What lies in the build's evidence folder, and is no boundary's."""
-        read = {source.path.absolute() for sources in self._sources.values() for source in sources}
-        folder = f"evidence/{self._build}"
-        unclaimed = []
-        for entry in sorted(self._workspace.path(folder).absolute().glob("*")):
-            files = {path for path in (entry, *entry.rglob("*")) if path.is_file() and not is_litter(path.name)}
-            if files and files.isdisjoint(read):
-                unclaimed.append(f"{folder}/{entry.name}")
-        return unclaimed
