@@ -89,6 +89,8 @@ Reason = Literal[
     "omission_allowed",
     "predeclared_not_applicable",
 ]
+# The boundary showed nothing of the value, so it is never blamed.
+NOT_SEEN: tuple[Reason, ...] = ("missing_evidence", "not_exported")
 FAIL_REASONS: tuple[FailReason, ...] = get_args(FailReason)
 
 _POINTER_WORDS = "|".join(

@@ -26,11 +26,12 @@ class Trial(Contract):
 
 
 class SelfTest(Contract):
-    """`healthy_failures` gives, by boundary, the rules that fail with no fault at all."""
+    """By boundary, `formats` gives what was simulated, and `healthy_failures` the rules that fail with no fault."""
 
     writes_nulls = True
 
     boundaries: tuple[str, ...]
+    formats: dict[str, str]
     summary: dict[Catch, int]
     healthy_failures: dict[str, tuple[str, ...]]
     trials: tuple[Trial, ...]

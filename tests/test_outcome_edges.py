@@ -2,10 +2,11 @@
 
 import json
 
-from hospital import Judged, changed, chart, export
+import pytest
 
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.rules import Rule
+from hospital import Judged, changed, chart, export
 from support import pack
 
 
@@ -87,3 +88,37 @@ def test_a_result_names_the_mapping_that_it_was_read_under():
     )
 
     assert (trace.mapping_sha256, trace.mapping_version) == (profile.digest(), "7")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "concept"),
+    [
+        ("she/her^LN", "she/her^LN|20100101^20110101", "pronouns"),
+        ("BRIAR^^^^^N", "BRIAR^^^^^NOUSE", "name_to_use"),
+    ],
+)
+def test_one_message_that_ends_a_value_fails_among_right_ones(old, new, concept):
+    right = export("hl7v2", chart("CTP-002"))
+
+    assert Judged({"ehr": right + changed(right, old, new)}).failures == {("CTP-002", concept, "value_cleared")}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "concept", "reason"),
+    [
+        ("CSYN-BASIL", "CSYN-ALDER", "name_to_use", "wrong_patient"),
+        ("|OBX^2", "|OBX^1", "sex_parameter_for_clinical_use", "support_detached"),
+        ("446141000124107", "LA29519-8", "gender_identity", "overwritten_by_other_concept"),
+    ],
+    ids=["another patient's legal name", "support that points at the result", "pronouns as identity"],
+)
+def test_a_value_of_the_pack_in_the_wrong_place_is_named_for_what_it_is(old, new, concept, reason):
+    judged = Judged({"ehr": changed(export("hl7v2", chart("CTP-002")), old, new)})
+
+    assert judged.failures == {("CTP-002", concept, reason)}
+
+
+def test_a_result_that_has_lost_its_status_does_not_pass():
+    judged = Judged({"lis": changed(export("hl7v2", chart("CTP-012")), "|||F", "|||")})
+
+    assert judged.of("CTP-012", "A-026") == ("indeterminate", "ambiguous_evidence")

@@ -5,6 +5,9 @@ import json
 import pytest
 
 from contextsafe.fixtures.hospital.faults import FAULTS, GATE_FAULTS
+from contextsafe.tasks.selftest.formats import formats_in_use
+from contextsafe.tasks.workspace import Workspace
+from hospital import chart, export
 from support import Site, cli, replace_in
 
 
@@ -96,6 +99,17 @@ def test_a_loss_after_a_boundary_that_must_not_carry_the_value_is_put_down_to_th
     assert (trial["status"], trial["setting"]) == ("hidden", "may_omit or must_not_carry at ehr")
 
 
+def test_each_boundary_is_simulated_in_the_format_that_the_last_build_read(site):
+    site.give("registration", {"patients.csv": export("csv", chart("CTP-001"))})
+    site.give("interface", {"feed.hl7": export("hl7v2-obx", chart("CTP-001"))})
+    site.run()
+    site.configure("portal", "")
+
+    formats = formats_in_use(Workspace.open(site.pathway))
+
+    assert list(formats.values()) == ["csv", "fhir", "hl7v2-obx", "hl7v2", "hl7v2"]
+
+
 def test_the_demo_lists_every_fault_and_writes_nothing(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
@@ -105,15 +119,15 @@ def test_the_demo_lists_every_fault_and_writes_nothing(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("fault", "reason"), [("F-007", "value_coerced"), ("W-10", "disclosed")])
+@pytest.mark.parametrize(("fault", "reason"), [("F-019", "range_missing"), ("W-10", "disclosed")])
 def test_the_demo_shows_one_fault_where_it_was_injected(tmp_path, monkeypatch, fault, reason):
     monkeypatch.chdir(tmp_path)
 
     assert cli("demo", "--fault", fault.lower(), "--at", "interface").code == 0
 
     healthy, faulty = (
-        json.loads((tmp_path / f"demo/builds/{build}/divergence.json").read_bytes())
-        for build in ("2027.1", f"{fault}-at-interface")
+        json.loads(next(tmp_path.glob(f"demo/builds/{build}/divergence.json")).read_bytes())
+        for build in ("2027.1*", f"{fault}-at-interface")
     )
     assert healthy["findings"] == healthy["gaps"] == []
     assert {(each["checkpoint"], each["reason"]) for each in faulty["findings"]} == {("interface", reason)}
@@ -122,7 +136,7 @@ def test_the_demo_shows_one_fault_where_it_was_injected(tmp_path, monkeypatch, f
 @pytest.mark.parametrize(
     ("options", "mend"),
     [
-        (["--fault", "F-019", "--at", "ehr"], "--at lis_return"),
+        (["--fault", "F-019", "--at", "registration"], "--at ehr or interface or lis_return"),
         (["--fault", "F-023"], "gate"),
         (["--fault", "F-07"], "--list-faults"),
         (["--at", "ehr"], "--fault"),

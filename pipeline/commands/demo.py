@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from contextsafe.contracts.documents import nearest_hint
-from contextsafe.fixtures.hospital.demo import FEEDS, boundaries_for, builds_for, demo_files
+from contextsafe.fixtures.hospital.demo import FEEDS, boundaries_for, builds_for, demo_files, usual_boundary
 from contextsafe.fixtures.hospital.faults import FAULTS, GATE_FAULTS
 from contextsafe.fixtures.hospital.simulator import Injection
 from contextsafe.pipeline.api import diff, run
@@ -19,7 +19,7 @@ from contextsafe.pipeline.summaries import summarise_diff, summarise_run
 @click.option(
     "--at",
     type=click.Choice(list(FEEDS), case_sensitive=False),
-    help="The boundary where the fault begins. By default, the first that can show it.",
+    help="The boundary where the fault begins. By default, the first that can show it, or lis_return for a result.",
 )
 @click.option("--list-faults", is_flag=True, help="List the faults, and write nothing.")
 def command(folder: Path, fault: str | None, at: str | None, list_faults: bool) -> None:
@@ -55,7 +55,7 @@ def _injection(typed: str, at: str | None) -> Injection:
     usable = boundaries_for(FAULTS[fault_id])
     if at and at not in usable:
         raise click.UsageError(f"the demo's {at} export cannot show {fault_id}. Use --at {' or '.join(usable)}")
-    return Injection(FAULTS[fault_id], at or usable[0])
+    return Injection(FAULTS[fault_id], at or usual_boundary(FAULTS[fault_id]))
 
 
 def _list_faults() -> None:

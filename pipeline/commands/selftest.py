@@ -46,7 +46,7 @@ def command(pathway: Path, as_json: bool) -> None:
 
 
 def _say_table(report: SelfTest) -> None:
-    rows = [["Id", "Fault", *report.boundaries]]
+    rows = [["Id", "Fault", *report.boundaries], ["", "Simulated as", *report.formats.values()]]
     for (fault, title), trials in groupby(report.trials, lambda trial: (trial.fault, trial.title)):
         rows.append([fault, title, *(_CELLS[trial.status] for trial in trials)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -16,13 +16,13 @@ from contextsafe.contracts.divergence import (
     FromPrevious,
     Gap,
 )
-from contextsafe.contracts.outcomes import FAIL_REASONS, GapReason, Result
+from contextsafe.contracts.outcomes import FAIL_REASONS, NOT_SEEN, GapReason, Result
 from contextsafe.contracts.rulebook import Station
 
 # A value that is cleared, or that a receiver cannot recognise, is simply missing from there on.
 _LEAVES_NOTHING = {"value_cleared", "name_type_lost", "context_lost", "spcu_scope_lost", "former_name_shown"}
 _FOLLOWS_FROM_THAT = {"value_dropped", "period_lost"}
-_NOT_SEEN = ("missing_evidence", "not_exported")
+_UNCLEAR = {"ambiguous_evidence", "incomplete_export", "preliminary_only"}
 
 
 def find_divergence(stations: Sequence[Station], results: Sequence[Result]) -> Divergence:
@@ -95,11 +95,12 @@ class _Path:
         return None
 
     def _was_seen(self, checkpoint: str) -> bool:
-        return any(each.status != "blocked" and each.reason not in _NOT_SEEN for each in self.outcomes[checkpoint])
+        return any(each.status != "blocked" and each.reason not in NOT_SEEN for each in self.outcomes[checkpoint])
 
     def _finding(self, checkpoint: str, origin: _Origin) -> Finding:
         first, before = origin.results[0], self.earlier[checkpoint]
         after = next((each for each in before if self._was_seen(each)), None)
+        between = before[: before.index(after)] if after else before
         reasons = tuple(reason for reason in FAIL_REASONS if any(each.reason == reason for each in origin.results))
         return Finding(
             finding_id="F-" + digest([first.case_id, first.concept, checkpoint])[:8],
@@ -107,9 +108,7 @@ class _Path:
             concept=first.concept,
             checkpoint=checkpoint,
             after=after,
-            unobserved=tuple(
-                each for each in reversed(before[: before.index(after)] if after else before) if self.outcomes[each]
-            ),
+            unobserved=tuple(each for each in reversed(between) if self.outcomes[each]),
             reason=reasons[0],
             reasons=reasons,
             rule_ids=tuple(sorted({each.rule_id for each in origin.results})),
@@ -144,16 +143,16 @@ class _Path:
 
     def _state(self, checkpoint: str) -> CheckpointState:
         results = self.outcomes[checkpoint]
-        state: Literal["observed", "unobserved", "ambiguous"] = (
-            "observed" if any(map(_is_decided, results)) else "unobserved"
-        )
-        unclear = any(
-            each.reason in ("ambiguous_evidence", "incomplete_export", "preliminary_only") for each in results
-        )
-        if unclear and not any(each.status == "fail" for each in results):
-            state = "ambiguous"
         hashes = sorted({sha for each in results for sha in each.observed_sha256s})
-        return CheckpointState(checkpoint=checkpoint, state=state, value_sha256s=tuple(hashes))
+        return CheckpointState(checkpoint=checkpoint, state=_how_seen(results), value_sha256s=tuple(hashes))
+
+
+def _how_seen(results: list[Result]) -> Literal["observed", "unobserved", "ambiguous"]:
+    if any(each.status == "fail" for each in results):
+        return "observed"
+    if any(each.reason in _UNCLEAR for each in results):
+        return "ambiguous"
+    return "observed" if any(each.status == "pass" for each in results) else "unobserved"
 
 
 def _gaps(results: Sequence[Result]) -> Iterator[Gap]:

@@ -20,12 +20,11 @@ from contextsafe.contracts.values import (
     SEX,
     SPCU,
     LabResult,
-    NameToUse,
     RecordedSex,
     has_ended,
     same_number,
 )
-from contextsafe.tasks.evaluation.evidence import Record, Said
+from contextsafe.tasks.evaluation.evidence import Record, Said, records_of
 from contextsafe.tasks.evaluation.newest import newest_messages, newest_result, result_of
 
 
@@ -54,12 +53,36 @@ def relevant_records(expectation: Expectation, records: list[Record]) -> list[Re
     """SPCU and results are judged on their own order's sightings, and the rest on the patient's."""
     if expectation.concept not in (SPCU, LAB):
         return [record for record in records if record.sighting.order is None]
-    orders = [(record, record.sighting.order) for record in records if not record.is_misfiled]
-    return [record for record, order in orders if order and expectation.order_id in (None, order.order_id)]
+    return [record for record, order_id in _own_orders(records) if expectation.order_id in (None, order_id)]
+
+
+def _own_orders(records: list[Record]) -> list[tuple[Record, str | None]]:
+    """The sightings of orders that are not another case's, each with the id that it was matched to."""
+    return [(each, each.sighting.order.order_id) for each in records if each.sighting.order and not each.is_misfiled]
+
+
+def _wanted(expectation: Expectation) -> str:
+    return fold(expectation.expected.value or "") if expectation.expected else ""
 
 
 def gather(expectation: Expectation, case: Case, records: list[Record], as_of: date, *, latest: bool) -> list[Account]:
     """No account means that no sighting has room for the value."""
+    accounts = _accounts(expectation, case, records, as_of)
+    # A patient's SPCU governs the orders that have none.
+    defaults = _patient_defaults(expectation, case, records, as_of) if expectation.concept == SPCU else []
+    for account in accounts:
+        account.said = account.said or defaults
+        if expectation.concept == LAB:
+            account.said = newest_result(account.said or _under_another_code(expectation, account))
+        elif account.family == "hl7v2" and account.said:
+            account.said = account.said + _endings(expectation, account, as_of)
+            if latest:
+                account.said = newest_messages(account.said)
+                account.undecided = _disagree(account.said)
+    return accounts
+
+
+def _accounts(expectation: Expectation, case: Case, records: list[Record], as_of: date) -> list[Account]:
     pick = _PICKERS.get(expectation.concept, _current)
     room = place_name(expectation, "value")
     accounts: dict[object, Account] = {}
@@ -78,16 +101,7 @@ def gather(expectation: Expectation, case: Case, records: list[Record], as_of: d
         for account in alike:
             account.said += said
         if not alike:
-            accounts[family] = Account([each.record for each in said if each.record], said)
-    # A patient's SPCU governs the orders that have none.
-    defaults = _patient_defaults(expectation, case, records, as_of) if expectation.concept == SPCU else []
-    for account in accounts.values():
-        account.said = account.said or defaults
-        if expectation.concept == LAB:
-            account.said = newest_result(account.said or _under_another_code(expectation, account))
-        elif latest and account.family == "hl7v2":
-            account.said = newest_messages(account.said)
-            account.undecided = _disagree(account.said)
+            accounts[family] = Account(records_of(said), said)
     return list(accounts.values())
 
 
@@ -96,6 +110,20 @@ def _speaker(record: Record, expectation: Expectation) -> object:
     if record.sighting.family == "hl7v2":
         return record.sighting.kind
     return record.sighting.family if expectation.concept == LAB else record
+
+
+def _endings(expectation: Expectation, account: Account, as_of: date) -> list[Said]:
+    """A message that omits our value changes nothing. One that ends it, and gives no other, deletes it."""
+    wanted, context = _wanted(expectation), getattr(expectation.expected, "context", None)
+    speaking = set(records_of(account.said))
+    endings = []
+    for record in (each for each in account.records if each not in speaking):
+        names = record.sighting.other_names if expectation.concept == NAME else ()
+        for each in (*record.of(expectation.concept), *names):
+            is_ours = fold(each.value.value or "") == wanted and getattr(each.value, "context", None) == context
+            if wanted and is_ours and not is_current(each, as_of):
+                endings.append(Said(each.model_copy(update={"state": "deleted"}), record))
+    return endings
 
 
 def _disagree(said: list[Said]) -> bool:
@@ -117,8 +145,7 @@ def under_other_orders(expectation: Expectation, records: list[Record]) -> list[
     expected = expectation.expected
     if not isinstance(expected, LabResult):
         return []
-    orders = [(record, record.sighting.order) for record in records if not record.is_misfiled]
-    others = [record for record, order in orders if order and order.order_id not in (None, expectation.order_id)]
+    others = [record for record, order_id in _own_orders(records) if order_id not in (None, expectation.order_id)]
     results = [(Said(each, record), result_of(each)) for record in others for each in record.of(LAB)]
     return [
         said for said, seen in results if seen.analyte == expected.analyte and same_number(seen.value, expected.value)
@@ -131,12 +158,11 @@ def is_current(observation: Observation, as_of: date) -> bool:
 
 def _live(expectation: Expectation, observations: list[Observation], as_of: date) -> list[Observation]:
     """The current values and any order to clear. Deleting a value counts if it is ours and nothing replaces it."""
+    ours = ("", _wanted(expectation))
     current = [each for each in observations if is_current(each, as_of)]
-    wanted = fold(expectation.expected.value or "") if expectation.expected else ""
-    deleted = [
-        each for each in observations if each.state == "deleted" and fold(each.value.value or "") in ("", wanted)
-    ]
-    return current or [each for each in observations if each.state == "cleared"] or deleted
+    cleared = [each for each in observations if each.state == "cleared"]
+    deleted = [each for each in observations if each.state == "deleted" and fold(each.value.value or "") in ours]
+    return current or cleared or deleted
 
 
 def _current(expectation: Expectation, case: Case, record: Record, as_of: date) -> list[Observation]:
@@ -152,9 +178,8 @@ def _names(expectation: Expectation, case: Case, record: Record, as_of: date) ->
     """The name to use, and any other name that a receiver would show in a way that it should not."""
     usual = _current(expectation, case, record, as_of)
     former = {fold(name.given) for name in case.former_names}
-    wanted = fold(expectation.expected.value or "") if expectation.expected else ""
-    others = [(each, each.value) for each in record.sighting.other_names if isinstance(each.value, NameToUse)]
-    current = [(each, name) for each, name in others if is_current(each, as_of)]
+    wanted = _wanted(expectation)
+    current = [(each, name) for each, name in record.names if name.use != "usual" and is_current(each, as_of)]
     unmarked = [each for each, name in current if fold(name.value or "") in former and name.use != "other"]
     if usual:
         return usual + unmarked
@@ -162,8 +187,7 @@ def _names(expectation: Expectation, case: Case, record: Record, as_of: date) ->
     if current or not record.sighting.can_carry(NAME, "value"):
         return unmarked + untyped
     # A receiver that is given only an ended name shows it.
-    every_name = (*record.of(NAME), *record.sighting.other_names)
-    return [each for each in every_name if fold(each.value.value or "") in former]
+    return [each for each, name in record.names if fold(name.value or "") in former]
 
 
 def _recorded_sexes(expectation: Expectation, case: Case, record: Record, as_of: date) -> list[Observation]:

@@ -15,7 +15,9 @@ from contextsafe.contracts.terminology import CANONICAL, FHIR_GENDER, V2_SEX, fo
 from contextsafe.contracts.values import (
     ADMINISTRATIVE,
     IDENTITY,
+    LAB,
     NAME,
+    PRONOUNS,
     SEX,
     SPCU,
     Period,
@@ -51,13 +53,20 @@ def stands_for_x(expected: Value | None, observation: Observation) -> bool:
     return is_other and expected is not None and expected.value == "X"
 
 
+def expects_none(expectation: Expectation) -> bool:
+    expected = expectation.expected
+    return expected is None or (expectation.concept != LAB and presence(expected) == "absent")
+
+
 def differences(expectation: Expectation, observation: Observation, background: Background) -> Iterator[Difference]:
     expected, seen = expectation.expected, observation.value
-    expects_none = expected is None or presence(expected) == "absent"
-    if observation.state in ("cleared", "deleted"):
-        yield from [] if expects_none else [Difference("value", "value_cleared", "")]
-    elif presence(seen) == "absent":
-        yield from [] if expects_none else [Difference(WHOLE, "value_dropped")]
+    is_cleared, is_absent = observation.state in ("cleared", "deleted"), presence(seen) == "absent"
+    if (is_cleared or is_absent) and expects_none(expectation):
+        return
+    if is_cleared:
+        yield Difference("value", "value_cleared", "")
+    elif is_absent:
+        yield Difference(WHOLE, "value_dropped")
     elif expected is None or not (same_value(expected, seen) or stands_for_x(expected, observation)):
         said = meaning(observation.concept, seen.value or "") or fold(seen.value or presence(seen))
         yield Difference("value", _kind_of_change(expectation, observation, background), said)
@@ -99,7 +108,8 @@ def _is_another_concept(observation: Observation, means_the_same: bool, case: Ca
     if getattr(observation.value, "code_system", None) in (V2_SEX, FHIR_GENDER):
         return True
     seen = fold(observation.value.value or "")
-    return not means_the_same and fold(CANONICAL[SEX].get(seen, seen)) in other_values(case, IDENTITY)
+    as_another = CANONICAL[SEX].get(seen) or CANONICAL[PRONOUNS].get(seen) or seen
+    return not means_the_same and fold(as_another) in other_values(case, IDENTITY)
 
 
 def _kind_of_name(expected: Value | None, seen: str, background: Background) -> FailReason:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from contextsafe.contracts.observations import Observation, ObservationSet, Sighting
 from contextsafe.contracts.readings import Count
+from contextsafe.contracts.values import NAME, NameToUse
 
 
 @dataclass(eq=False)
@@ -16,6 +17,12 @@ class Record:
 
     def of(self, concept: str) -> list[Observation]:
         return self.observations.get(concept, [])
+
+    @property
+    def names(self) -> list[tuple[Observation, NameToUse]]:
+        """Every name, of whatever type."""
+        observations = (*self.of(NAME), *self.sighting.other_names)
+        return [(each, each.value) for each in observations if isinstance(each.value, NameToUse)]
 
     @property
     def is_misfiled(self) -> bool:
@@ -28,6 +35,10 @@ class Said(NamedTuple):
 
     observation: Observation
     record: Record | None
+
+
+def records_of(said: Iterable[Said]) -> list[Record]:
+    return [each.record for each in said if each.record]
 
 
 class Evidence:

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from contextsafe.contracts.observations import Observation
-from contextsafe.contracts.outcomes import Reason, Status
+from contextsafe.contracts.outcomes import NOT_SEEN, Reason, Status
 from contextsafe.contracts.pathway import WITHOUT_ORDERS
 from contextsafe.contracts.rulebook import Expectation, Station
 from contextsafe.contracts.terminology import fold
-from contextsafe.contracts.values import LAB, NAME, NameToUse, presence
+from contextsafe.contracts.values import LAB, NAME, presence
 from contextsafe.tasks.evaluation.accounts import Account, gather, place_name, relevant_records, under_other_orders
-from contextsafe.tasks.evaluation.differences import WHOLE, Background, Difference, stands_for_x
-from contextsafe.tasks.evaluation.evidence import Evidence, Record, Said
+from contextsafe.tasks.evaluation.differences import WHOLE, Background, Difference, expects_none, stands_for_x
+from contextsafe.tasks.evaluation.evidence import Evidence, Record, Said, records_of
+from contextsafe.tasks.evaluation.newest import result_of
 
 Compare = Callable[[Said], Iterable[Difference]]
 
@@ -74,7 +75,7 @@ class Judge:
             judgement = self._forbidden(records)
         else:
             judgement = self._compared(records, compare)
-        judgement.problems += self._misplaced(records, was_found=bool(judgement.said))
+        judgement.problems += list(self._misplaced(records, judgement))
         if self.evidence.is_incomplete(checkpoint):
             # The missing part could hold anything, so only a wrong value that was seen still stands.
             wrong = [each for each in judgement.problems if each.status == "fail" and each.seen is not None]
@@ -84,7 +85,7 @@ class Judge:
     def _forbidden(self, records: list[Record]) -> Judgement:
         subject, checkpoint = self.expectation.concept, self.station.checkpoint
         said = [Said(each, record) for record in records for each in self._disclosures(record)]
-        holders = records if subject == "patient" else [each.record for each in said if each.record]
+        holders = records if subject == "patient" else records_of(said)
         problems = [Problem("fail", "disclosed", seen="", said=said, records=holders)] if holders else []
         return Judgement(checkpoint, problems, said, records, "confirmed_absent")
 
@@ -96,30 +97,36 @@ class Judge:
         legal = fold(case.legal_name.given) if case.legal_name else ""
         usual = fold(case.concepts.name_to_use.value or "") if case.concepts.name_to_use else ""
         wanted, use = (usual, "usual") if subject == NAME else (legal, "legal")
-        names = [(each, each.value) for each in (*record.of(NAME), *record.sighting.other_names)]
         # Where the two names are the same, only its type makes it one or the other.
         return [
             each
-            for each, name in names
-            if isinstance(name, NameToUse)
-            and each.state != "cleared"
+            for each, name in record.names
+            if each.state != "cleared"
             and (name.use == use or (wanted and legal != usual and fold(name.value or "") == wanted))
         ]
 
-    def _misplaced(self, records: list[Record], *, was_found: bool) -> Iterator[Problem]:
+    def _misplaced(self, records: list[Record], judgement: Judgement) -> Iterator[Problem]:
         """A record that is tied to two cases fails both."""
         expectation = self.expectation
         if expectation.item == "forbidden":
             return
         if expectation.concept == NAME and (merged := [each for each in records if each.sighting.merged_with]):
             yield Problem("fail", "records_merged", "record", "", records=merged)
+        is_known = any(each.reason == "wrong_patient" for each in judgement.problems)
+        if expectation.concept == NAME and not is_known and (names := self._legal_names_of_others(records)):
+            yield Problem("fail", "wrong_patient", "record", "", names, records_of(names))
         if expectation.concept == LAB:
             ours = self.evidence.filed_elsewhere(self.station.checkpoint, expectation.order_id or "")
             if misfiled := ours + [each for each in records if each.is_misfiled]:
                 yield Problem("fail", "wrong_patient", "order", "", records=misfiled)
-            if not was_found and (strays := under_other_orders(expectation, records)):
-                holders = [each.record for each in strays if each.record]
-                yield Problem("fail", "wrong_order", WHOLE, "", strays, holders)
+            if not judgement.said and (strays := under_other_orders(expectation, records)):
+                yield Problem("fail", "wrong_order", WHOLE, "", strays, records_of(strays))
+
+    def _legal_names_of_others(self, records: list[Record]) -> list[Said]:
+        own = {fold(name) for name in self.background.case.given_names}
+        legal = (Said(each, record) for record in records for each, name in record.names if name.use == "legal")
+        named = ((said, fold(said.observation.value.value or "")) for said in legal)
+        return [said for said, given in named if given in self.background.names and given not in own]
 
     def _compared(self, records: list[Record], compare: Compare) -> Judgement:
         expectation, checkpoint = self.expectation, self.station.checkpoint
@@ -135,7 +142,7 @@ class Judge:
             judgement.problems += self._problems(account, compare)
         if any(stands_for_x(expectation.expected, each.observation) for each in said):
             judgement.pass_reason = "other_stands_for_x"
-        elif self._expects_none:
+        elif expects_none(self.expectation):
             judgement.pass_reason = "confirmed_absent"
         return judgement
 
@@ -148,14 +155,9 @@ class Judge:
         problem = self._excused(WHOLE) or Problem("indeterminate", reason, records=relevant)
         return Judgement(self.station.checkpoint, [problem], records=relevant or records)
 
-    @property
-    def _expects_none(self) -> bool:
-        expected = self.expectation.expected
-        return expected is None or (self.expectation.concept != LAB and presence(expected) == "absent")
-
     def _problems(self, account: Account, compare: Compare) -> Iterator[Problem]:
         if not account.said:
-            if not self._expects_none:
+            if not expects_none(self.expectation):
                 yield self._lacking(Difference(WHOLE, "value_dropped"), account)
             elif excused := self._excused(WHOLE):
                 yield excused
@@ -163,13 +165,15 @@ class Judge:
         if unsettled := self._unsettled(account):
             yield unsettled
             return
+        if self._lost_its_status(account) and not self._excused(WHOLE):
+            yield Problem("indeterminate", "ambiguous_evidence", "status", None, account.said, account.records)
         found: dict[Difference, list[Said]] = {}
         for each in account.said:
             for difference in compare(each):
                 found.setdefault(difference, []).append(each)
             yield from self._unreadable(each)
         for difference, said in found.items():
-            records = [each.record for each in said if each.record]
+            records = records_of(said)
             if difference.seen is not None:
                 yield Problem("fail", difference.reason, difference.facet, difference.seen, said, records)
             elif difference.facet == WHOLE or len(said) == len(account.said) or self.expectation.concept == LAB:
@@ -187,13 +191,17 @@ class Judge:
             return self._excused(WHOLE) or problem("preliminary_only")
         return None
 
+    def _lost_its_status(self, account: Account) -> bool:
+        """v2 and FHIR require a result's status. Without one, nobody can tell that it is final."""
+        is_required = self.expectation.concept == LAB and account.family != "table"
+        return is_required and not any(result_of(each.observation).status for each in account.said)
+
     def _unreadable(self, said: Said) -> Iterator[Problem]:
         for facet in said.observation.unreadable or ():
             # A period that cannot be read leaves it open whether the value is current.
             if facet in ("range", "period") or (facet != "value" and getattr(self.expectation.expected, facet, None)):
-                records = [said.record] if said.record else []
                 excused = self._excused(facet) if facet == "supporting_observation_ids" else None
-                yield excused or Problem("indeterminate", "ambiguous_evidence", facet, None, [said], records)
+                yield excused or Problem("indeterminate", "ambiguous_evidence", facet, None, [said], records_of([said]))
 
     def _excused(self, facet: str) -> Problem | None:
         concept = self.expectation.concept
@@ -222,10 +230,8 @@ class Judge:
     def _withheld_by(self, facet: str) -> str | None:
         """The boundary that was allowed to leave this out, if an earlier one had it."""
         lacks = [(each, each.lack_of(facet)) for each in self.upstream]
-        observed = [
-            (each, lack) for each, lack in lacks if not lack or lack.reason not in ("missing_evidence", "not_exported")
-        ]
-        if not observed or not any(each.said and not lack for each, lack in observed):
+        observed = [(each, lack) for each, lack in lacks if not lack or lack.reason not in NOT_SEEN]
+        if not any(each.said and not lack for each, lack in observed):
             return None
         nearest, lack = observed[0]
         # A value that got here by another route was not withheld, so a facet that it lacks was lost.

@@ -57,7 +57,7 @@ class Ledger:
             }
             if first.status == "fail":
                 result["failure_sha256"] = digest([first.reason, sorted({each.seen or "" for each in alike})])
-                result |= self._grounds(Judgement(judgement.checkpoint, [], *_evidence_of(alike)))
+                result |= self._grounds(*_evidence_of(alike))
             if first.status in ("fail", "indeterminate"):
                 self._describe(expectation, judgement, alike)
         self._results.append(Result.model_validate(result))
@@ -70,17 +70,19 @@ class Ledger:
     def _shared(self, expectation: Expectation, judgement: Judgement) -> dict[str, object]:
         """What all the rules on one judgement have in common. They are entered one after another."""
         if self._last is None or self._last[0] is not judgement:
-            about = {"case_id": expectation.case_id, "concept": expectation.concept, "item": expectation.item}
-            about |= {
+            about = {
+                "case_id": expectation.case_id,
+                "concept": expectation.concept,
+                "item": expectation.item,
                 "checkpoint": judgement.checkpoint,
                 "expected_sha256": self._digest(expectation.expected),
             }
-            self._last = judgement, {**about, **self._grounds(judgement)}
+            self._last = judgement, {**about, **self._grounds(judgement.said, judgement.records)}
         return self._last[1]
 
-    def _grounds(self, judgement: Judgement) -> dict[str, object]:
-        observations = [said.observation for said in judgement.said]
-        places = [each.evidence for each in observations] or [each.sighting.places[0] for each in judgement.records]
+    def _grounds(self, said: list[Said], records: list[Record]) -> dict[str, object]:
+        observations = [each.observation for each in said]
+        places = [each.evidence for each in observations] or [each.sighting.places[0] for each in records]
         sources = _first({(place.source_sha256, place.source_pointer): place for place in places})
         notes = {
             (note.profile_sha256 or "", note.profile_version or note.mapping_version)
@@ -116,7 +118,7 @@ class Ledger:
             (each.concept, token)
             for each in observations
             for token in each.unbound or ()
-            if _is_about(token, alike[0].facet)
+            if alike[0].facet.startswith(token.facet)
         ]
         self._details[key] = Detail(
             case_id=expectation.case_id,
@@ -157,10 +159,6 @@ class Ledger:
         except Refusal:
             return None
         return row
-
-
-def _is_about(token: LocalToken, facet: str) -> bool:
-    return facet.startswith(token.facet)
 
 
 def _evidence_of(problems: Iterable[Problem]) -> tuple[list[Said], list[Record]]:

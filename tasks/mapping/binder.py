@@ -76,11 +76,16 @@ class Binder:
                 facets["source"] = binding.source
         elif token.concept == SPCU:
             ids = self._glossary.support.get(statement.case_id, {})
-            codes = [word("support", code) or code for code in token.support or ()]
+            # A link that has slipped onto a result is detached. It is not a local code, for a row to explain.
+            links = [code for code in token.support or () if not self._is_a_result(code)]
+            codes = [word("support", code) or code for code in links]
             facets["supporting_observation_ids"] = tuple(dict.fromkeys(ids.get(code, code) for code in codes)) or None
             facets["context_id"] = order_id
         period = Period(start=token.start, end=token.end) if token.start or token.end else None
         return VALUE_TYPES[token.concept].model_validate(facets | {"period": period}), tuple(unbound)
+
+    def _is_a_result(self, code: str) -> bool:
+        return bool(self.word(LAB, "analyte", (code,))) and not self._glossary.spelling("support", code)
 
     def _row_for(self, token: Token) -> MappingRow | None:
         # A code that says it is an administrative sex is one, wherever it stands.

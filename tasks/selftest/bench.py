@@ -21,16 +21,13 @@ from contextsafe.importers.streams import Source
 from contextsafe.tasks.evaluation.evaluate import evaluate
 from contextsafe.tasks.mapping.observe import observe
 from contextsafe.tasks.rules.expand import expand
+from contextsafe.tasks.selftest.formats import formats_in_use
 from contextsafe.tasks.workspace import Workspace
 
-_TABLES = ("csv", "xlsx", "lis-csv", "lis-json", "canonical-json")
 _RESULT_MESSAGES = ("ORU", "OUL", "OPU", "ORF")
 
 
-def _feed(boundary: Boundary, after: str | None) -> Feed:
-    """v2 can express every fault, so it stands in wherever `format` names no other."""
-    named = boundary.format or ""
-    format: FeedFormat = "csv" if named in _TABLES else "fhir" if named.startswith("fhir") else "hl7v2"
+def _feed(boundary: Boundary, format: FeedFormat, after: str | None) -> Feed:
     stages: tuple[Stage, ...] = STAGES if boundary.message_types else ("results",)
     return Feed(format, stages, after, boundary.must_not_carry)
 
@@ -52,7 +49,10 @@ class Bench:
         self.workspace, self._scratch = workspace, scratch
         pathway = workspace.pathway
         self._rulebook = expand(workspace.pack, pathway.stations, pathway.as_of)
-        feeds = {name: _feed(pathway.boundaries[name], station.after) for name, station in pathway.stations.items()}
+        feeds = {
+            name: _feed(pathway.boundaries[name], format, pathway.stations[name].after)
+            for name, format in formats_in_use(workspace).items()
+        }
         self.hospital = Hospital(charts_of(workspace.pack, pathway.as_of), feeds, pathway.as_of)
         self._exports: dict[object, bytes] = {}
         self._readings: dict[object, Reading] = {}

@@ -30,12 +30,14 @@ class Loosening(NamedTuple):
 def selftest(workspace: Workspace) -> SelfTest:
     boundaries = tuple(workspace.pathway.boundaries)
     with TemporaryDirectory() as folder:
-        tester = _Tester(Bench(workspace, Path(folder, "export")))
+        bench = Bench(workspace, Path(folder, "export"))
+        tester = _Tester(bench)
         trials = [tester.trial(fault, at) for fault in FAULTS.values() for at in boundaries]
     tally = Counter(trial.status for trial in trials)
     failing = {at: sorted({result.rule_id for result in failures}) for at, failures in tester.healthy_failures.items()}
     return SelfTest(
         boundaries=boundaries,
+        formats={at: feed.format for at, feed in bench.hospital.feeds.items()},
         summary={status: tally[status] for status in CATCHES},
         healthy_failures={at: tuple(rule_ids) for at, rule_ids in failing.items() if rule_ids},
         trials=tuple(trials),
@@ -107,7 +109,7 @@ class _Tester:
         if fault.discloses:
             return None if feed.withholds else "no must_not_carry"
         if not feed.can_begin(fault):
-            return f"format = {self._boundaries[at].format}"
+            return f"format = {self._boundaries[at].format or feed.format}"
         is_unchanged = self._bench.export(at, injection) == self._bench.export(at)
         if is_unchanged and fault.applied_to(self._hospital.charts) == self._hospital.charts:
             return "no case of the pack can show it"
