@@ -45,6 +45,8 @@ def summarise_run(run: Run) -> None:
             say(f"  Warning: {each.checkpoint}: {each.words}", "yellow")
         elif each.name != "records":
             say(f"  Note: {each.checkpoint}: {each.words}")
+    for path in run.unclaimed:
+        say(f"  Note: no boundary reads {path}", "yellow")
     if run.gate != payload.verdict:
         say(f"Apart from the accepted risks: {run.gate.upper()}", COLOURS[run.gate], bold=True)
     say(f"Report: {shown(run.folder / 'findings.html')}")

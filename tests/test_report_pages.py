@@ -252,6 +252,14 @@ def test_run_ends_with_the_steps_the_counts_the_findings_and_the_report(hospital
     assert lines[-1].startswith("Report: ") and lines[-1].endswith("findings.html")
 
 
+def test_run_names_an_export_that_no_boundary_reads(site):
+    site.write("evidence/b1/billing/charges.hl7", site.evidence("interface").read_bytes())
+
+    notes = [line.strip() for line in site.run().out.splitlines() if "no boundary reads" in line]
+
+    assert notes == ["Note: no boundary reads evidence/b1/billing"]
+
+
 def test_a_run_that_reuses_its_pages_imports_nothing_that_draws_them(hospital):
     script = (
         "import sys; from contextsafe.pipeline.cli import invoke; invoke(sys.argv[1:]);"

@@ -12,7 +12,7 @@ from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.tasks.divergence.groups import FindingGroup, group_findings
 from contextsafe.tasks.rendering.caveats import setting_place, setting_words, tallies
 from contextsafe.tasks.rendering.concepts import concept_name, item_name
-from contextsafe.tasks.rendering.diagram import draw
+from contextsafe.tasks.rendering.diagram import Diagram, draw
 from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, ToldGap, has_no_file, tell_gaps
 from contextsafe.tasks.rendering.grid import Marks, marks_of, patient_grid
 from contextsafe.tasks.rendering.language import _, ngettext
@@ -43,6 +43,7 @@ class Card(NamedTuple):
 def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
     payload = receipt.payload
     groups, marks = group_findings(payload), marks_of(payload)
+    diagram = draw(payload, marks)
     accepted = report.accepted if report else {}
     grounds = {} if report else _grounds(payload)
     return {
@@ -54,13 +55,18 @@ def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
         "loosenings": _loosenings(payload),
         "loosened": _loosened(payload),
         "counts": [(_(MARKS[each][1]), f"{payload.summary.get(each, 0):,}") for each in STATUSES],
-        "legend": ("pass", "fail", "echo", "indeterminate", "blocked", "not_applicable", "no_check"),
-        "diagram": draw(payload, marks),
+        "legend": _legend(diagram),
+        "diagram": diagram,
         "grid": _grid(payload, marks),
         "read": _what_was_read(payload, report),
         "rules": None if report else _rule_counts(payload),
         "scope": list(_scope(receipt)),
     }
+
+
+def _legend(diagram: Diagram) -> list[str]:
+    usual = ["pass", "fail", "echo", "indeterminate", "blocked", "not_applicable"]
+    return [*usual, "no_check"] if any(box.style == "no_check" for box in diagram.boxes) else usual
 
 
 def _grid(payload: Payload, marks: Marks) -> Table:
