@@ -68,7 +68,8 @@ class Answers:
             if each.change == "regressed" and not (each.after and each.after.status == "fail")
         ]
         changed = [name for name in ("evidence", "mappings", "pack", "settings", "runner") if getattr(inputs, name)]
-        head = {"before": before, "after": after, "verdict": later.payload.verdict, "summary": delta.summary}
+        head: Json = {"before": before, "after": after, "verdict": later.payload.verdict, "summary": delta.summary}
+        head["undecided"] = delta.undecided
         return {**head, "inputs_changed": changed, **paged(items, offset)}
 
     def explain(self, case_id: str, build: str | None = None, offset: NonNegativeInt = 0) -> Json:
@@ -192,4 +193,4 @@ def _gap(gap: Gap) -> Json:
 
 def _finding_change(change: FindingChange) -> Json:
     finding = change.after or change.before
-    return (_finding(finding) if finding else {}) | {"kind": change.story}
+    return (_finding(finding) if finding else {}) | {"kind": change.story, "doubt": change.doubt}

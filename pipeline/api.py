@@ -158,9 +158,8 @@ def diff(pathway: Pathlike, before: str, after: str, *, lang: str = "en-US") -> 
     import_luigi()
     from contextsafe.tasks.diffing.task import Diff, RenderDiff, TwoReceipts
 
-    work = TwoReceipts(
-        store=Store(file.parent / CACHE_FOLDER), label=f"{before}/{after}", lang=lang, before=earlier, after=later
-    )
+    store = Store(file.parent / CACHE_FOLDER)
+    work = TwoReceipts(store=store, label="diff", lang=lang, before=earlier, after=later, builds=(before, after))
     with in_use(file.parent):
         run_steps([RenderDiff(job=work)], Crew())
         _raise_if_unfinished(work, RenderDiff(job=work).complete())

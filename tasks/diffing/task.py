@@ -11,10 +11,11 @@ from contextsafe.tasks.step import Step
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TwoReceipts(Work):
-    """Two stored receipts, taken as they are. The label is their builds', as BEFORE/AFTER."""
+    """Two stored receipts, taken as they are."""
 
     before: Receipt
     after: Receipt
+    builds: tuple[str, str]
 
 
 class Diff(Step):
@@ -36,8 +37,8 @@ class RenderDiff(Step):
         return {"delta": self.clone(Diff)}
 
     def settings(self) -> dict[str, object]:
-        return {"lang": self.job.lang, "builds": self.job.label}
+        return {"lang": self.job.lang, "builds": self.job.builds}
 
     def compute(self) -> dict[str, bytes]:
         delta = self.requires()["delta"].load(Delta)
-        return {"delta.html": delta_page(delta, self.job.lang, self.job.label.replace("/", " → "))}
+        return {"delta.html": delta_page(delta, self.job.lang, " → ".join(self.job.builds))}

@@ -5,7 +5,7 @@ What makes them is imported only when one is made, so a run that reuses its page
 
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.tasks.rendering.escaping import without_controls
@@ -66,12 +66,14 @@ def _environment() -> "Environment":
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     from contextsafe.tasks.rendering import markup
-    from contextsafe.tasks.rendering.compiled import template_cache
 
-    # A template serves one or two pages, so optimising it costs more than it saves.
-    options: dict[str, Any] = {"autoescape": True, "trim_blocks": True, "lstrip_blocks": True, "optimized": False}
     environment = Environment(
-        loader=FileSystemLoader(TEMPLATES), undefined=StrictUndefined, bytecode_cache=template_cache(options), **options
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # A template serves one or two pages, so optimising it costs more than it saves.
     )
     environment.globals |= {
         "_": _,
