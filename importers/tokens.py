@@ -113,11 +113,17 @@ def result_token(
         analytes=analytes or None,
         unit=unit.strip('"') or None,
         ranges=ranges or None,
-        flag=min(flags, key=_flag_rank, default=None),
+        flag=_one_flag(flags),
         status=status or None,
         specimens=specimens or None,
         unreadable=tuple(unreadable) or None,
     )
+
+
+def _one_flag(flags: Sequence[str]) -> str | None:
+    """Flags that contradict each other stay together, so that none of them can pass."""
+    levels = {FLAGS.get(fold(flag), "")[:1] for flag in flags} & {"H", "L", "N"}
+    return "~".join(sorted(flags)) if len(levels) > 1 else min(flags, key=_flag_rank, default=None)
 
 
 def _flag_rank(flag: str) -> tuple[int, str]:

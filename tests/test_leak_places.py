@@ -73,6 +73,7 @@ def disclosed(site, forbidden, files):
     [
         ("gender_identity", "ZGI|1|446141000124107^Female^SCT"),
         ("gender_identity", "OBX|1|CWE|LOCAL^Identity^L||446141000124107||||||F"),
+        ("gender_identity", "GSP|1|S||999^Identity^L|446141000124107^^SCT"),
         ("pronouns", "NTE|1||Patient uses She/Her pronouns."),
         ("sex_parameter_for_clinical_use", "ZCU|female-typical"),
         ("name_to_use", "ZPN|csyn-briar"),

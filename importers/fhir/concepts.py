@@ -186,9 +186,9 @@ def _support(part: Json) -> tuple[str, ...]:
 
 
 def _unit(quantity: Json) -> str:
-    """The code, unless the unit that people see is plainly another."""
+    """The code. Where the unit that people see is plainly another, both, so that neither can pass alone."""
     code, shown = text(quantity.get("code")), text(quantity.get("unit"))
-    return shown if not code or {code, shown} <= COMMON_UNITS else code
+    return f"{code} ({shown})" if code != shown and {code, shown} <= COMMON_UNITS else code or shown
 
 
 def _result(holder: Json, code: Coded, status: str, pointer: str) -> Token:

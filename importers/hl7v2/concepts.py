@@ -45,6 +45,7 @@ _NAME_USES = {
     **dict.fromkeys(("NOUSE", "BAD", "B", "M"), "old"),
 }
 _NOT_NUMBERS = ("CE", "CWE", "CNE", "DT", "DTM", "TS", "TM", "CX", "XTN", "TN")
+_CANCELLED = "X"
 _COMPANIONS = {code: facet for facet, code in COMPANION_CODES.items()}
 _DATE_RANGE = re.compile(r"(?:[0-9]{8}[0-9.+-]*)?(?:\W[0-9]{8}[0-9.+-]*)?")
 
@@ -119,7 +120,7 @@ class ConceptReader:
             value = NOT_A_NUMBER
         unit = obx.coded(6).label or ""
         written_range = "" if obx[7] == CLEARED else syntax.unescape(obx[7].replace(syntax.repeat, ";"))
-        obr = order.heads.get("OBR")
+        order_status = order.heads["OBR"].text(25) if "OBR" in order.heads else ""
         return result_token(
             "OBX-5",
             obx.pointer(5),
@@ -128,7 +129,7 @@ class ConceptReader:
             unit=unit,
             ranges=read_ranges(written_range, unit),
             flags=[syntax.coded(flag).label or "" for flag in obx.repeats(8)],
-            status=obx.text(11) or (obr.text(25) if obr else ""),
+            status=_CANCELLED if order_status == _CANCELLED else obx.text(11) or order_status,
             specimens=self._gate.kept_ids(spm.text(2, part) for spm in order.specimens for part in (1, 2)),
         )
 
