@@ -3,10 +3,12 @@
 import contextlib
 import logging
 import os
+import re
+import signal
 import sys
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -17,6 +19,7 @@ from contextsafe.contracts.errors import Refusal
 _SETTINGS_VARIABLES = ("LUIGI_CONFIG_PATH", "LUIGI_CONFIG_PARSER")
 _LONGEST_WAIT_FOR_ANOTHER_WORKER = 300
 _POLL_SECONDS = 0.05
+_ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/\S*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,11 @@ class Crew:
 
     workers: int = 1
     scheduler_url: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.scheduler_url and not _ADDRESS.fullmatch(self.scheduler_url):
+            mend = "Write it like http://127.0.0.1:8082."
+            raise Refusal("scheduler_unreachable", "--scheduler-url", "this is not a web address", mend)
 
 
 def _away_from_settings_files() -> contextlib.AbstractContextManager[None]:
@@ -58,6 +66,13 @@ def run_steps(steps: Sequence[Any], crew: Crew) -> None:
     _work([step for step in steps if not step.complete()], Crew())
 
 
+@contextlib.contextmanager
+def deaf_to_ctrl_c(_process: object) -> Iterator[None]:
+    """Ctrl-C reaches every worker process, and each would print a traceback. Their parent ends them instead."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    yield
+
+
 def _work(steps: Sequence[Any], crew: Crew) -> None:
     if not steps:
         return
@@ -68,6 +83,8 @@ def _work(steps: Sequence[Any], crew: Crew) -> None:
         "wait_jitter": 0,
         "no_install_shutdown_handler": True,
     }
+    if crew.workers > 1:
+        settings["task_process_context"] = f"{__name__}.{deaf_to_ctrl_c.__name__}"
     if crew.scheduler_url:
         planner = rpc.RemoteScheduler(crew.scheduler_url)
         settings |= {

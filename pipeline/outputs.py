@@ -1,5 +1,6 @@
 """Write what a command made, without harming what the user already has."""
 
+import os
 from pathlib import Path
 
 import click
@@ -41,7 +42,7 @@ def write_new_files(folder: Path, files: dict[str, bytes]) -> None:
     """Nothing is written if a file of the user's would be replaced."""
     existing = {name: read_if_there(folder / name) for name in files}
     for name, content in existing.items():
-        if content not in (None, files[name]):
+        if content != files[name] and os.path.lexists(folder / name):
             cause = "this file is there already, with other content"
             raise Refusal("output_exists", str(folder / name), cause, "Choose an empty folder, or move the file away.")
     for name, content in files.items():

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.importers.streams import BLOCK_BYTES, Source
 
 TEMPORARY_PREFIX = ".tmp-"
+_PAUSES_FOR_A_READER = (0.01, 0.05, 0.2, 0.75)
 
 
 def unwritable(path: Path, error: OSError) -> Refusal:
@@ -20,7 +22,8 @@ def unwritable(path: Path, error: OSError) -> Refusal:
 def make_folder(folder: Path) -> None:
     """`mkdir(parents=True)` would give the folders in between the default mode."""
     if not folder.is_dir():
-        make_folder(folder.parent)
+        if folder.parent != folder:  # A Windows drive that is not there is its own parent.
+            make_folder(folder.parent)
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
@@ -41,13 +44,24 @@ def write_blocks(path: Path, blocks: Iterable[bytes]) -> None:
                 file.writelines(blocks)
                 file.flush()
                 os.fsync(file.fileno())
-            Path(temporary).replace(path)
+            replace_file(Path(temporary), path)
         except BaseException:
             Path(temporary).unlink(missing_ok=True)
             raise
         sync_folder(path.parent)
     except OSError as error:
         raise unwritable(path, error) from None
+
+
+def replace_file(source: Path, target: Path) -> None:
+    """Windows refuses while either file is open, and another run or a virus scanner has it open only briefly."""
+    for pause in _PAUSES_FOR_A_READER:
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            time.sleep(pause)
+    source.replace(target)
 
 
 def copy_exactly(source: Source, target: Path) -> None:

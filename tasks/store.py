@@ -1,6 +1,7 @@
 """The artifact store: objects named by their hash, and for each step's key the objects that it made."""
 
 import os
+import sys
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -17,8 +18,8 @@ CACHE_FOLDER = ".contextsafe"
 
 _PACKAGES = ("contracts", "importers", "fixtures", "tasks", "pipeline")
 _LIBRARIES = (
-    *("ahocorasick-rs", "babel", "beautifulsoup4", "fhir.resources", "fhir-core", "jinja2", "orjson"),
-    *("pydantic", "python-calamine"),
+    *("ahocorasick-rs", "babel", "beautifulsoup4", "defusedxml", "fhir.resources", "fhir-core", "jinja2"),
+    *("markupsafe", "orjson", "pydantic", "python-calamine"),
 )
 
 
@@ -87,4 +88,6 @@ def code_digest() -> str:
         for name in names
         if not folder.endswith("__pycache__")
     ]
-    return digest({"files": sorted(files), "libraries": {name: version(name) for name in _LIBRARIES}})
+    libraries = {name: version(name) for name in _LIBRARIES}
+    # Python's own library reads CSV, XML and dates.
+    return digest({"files": sorted(files), "libraries": libraries, "python": sys.version_info[:2]})

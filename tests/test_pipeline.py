@@ -254,7 +254,7 @@ def test_a_refused_boundary_leaves_the_other_steps_finished(site):
 
 
 def test_a_boundary_that_is_taken_out_leaves_no_file_behind(ran):
-    text = ran.pathway.read_text()
+    text = ran.pathway.read_text(encoding="utf-8")
     ran.write("pathway.toml", text[: text.index("[boundaries.lis_return]")])
 
     assert ran.run().code == 0
@@ -291,7 +291,7 @@ def test_the_wheel_lists_every_package_folder():
     import tomllib
 
     root = Path(__file__).parent.parent
-    setuptools = tomllib.loads((root / "pyproject.toml").read_text())["tool"]["setuptools"]
+    setuptools = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
     folders = {
         p.parent for top in setuptools["package-dir"].values() for p in (root / top).rglob("*.*") if p.suffix != ".pyc"
     }

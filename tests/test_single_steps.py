@@ -159,3 +159,12 @@ def test_an_output_never_replaces_an_input():
 def test_quiet_prints_nothing_and_a_usage_error_exits_64():
     assert cli("evaluate", *CASE, *OBSERVATIONS, *RULES, "--quiet").out == ""
     assert cli("evaluate", *CASE).code == cli("no-such-command").code == 64
+
+
+def test_a_file_that_cannot_be_read_is_not_taken_for_a_free_name(monkeypatch):
+    mine = REFERENCE / "case.json"
+    mine.write_bytes(b"mine")
+    monkeypatch.setattr("contextsafe.pipeline.outputs.read_if_there", lambda path: None)
+
+    assert cli("fixtures", "export").error["code"] == "output_exists"
+    assert mine.read_bytes() == b"mine"

@@ -9,12 +9,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 
 from contextsafe.contracts.canonical import sha256
 from contextsafe.pipeline import api
-from support import BUILD, COMMAND, Site, emitted
+from contextsafe.tasks.files import write_atomically
+from support import BUILD, COMMAND, Site, cli, emitted
 
 # The command line, which signals itself at the nth time that it opens, renames or removes a file in the site.
 STOPPED_AT = """
@@ -157,3 +159,68 @@ def test_a_file_that_changes_while_it_is_read_is_refused(site, change):
     assert refused.value.code == "source_changed"
     site.add_build(BUILD)
     assert site.run().code == 0
+
+
+def signed(site, receipt, role):
+    """The signatures' bytes, once a new key has signed this receipt."""
+    assert cli("key", "generate", "--output", site.folder / role).code == 0
+    assert cli("receipt", "sign", "--receipt", receipt, "--key", site.folder / f"{role}.key", "--role", role).code == 0
+    return receipt.with_suffix(".dsse.json").read_bytes()
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda path: path.write_bytes(b"{")])
+def test_signatures_follow_their_receipt_though_it_was_deleted_or_damaged(site, spoil):
+    site.run()
+    signatures = signed(site, site.built("receipt.json"), "clinical")
+    spoil(site.built("receipt.json"))
+    site.edit("interface", "LA29519-8", "LA29518-0")
+
+    assert site.run().code == 1
+    assert not site.built("receipt.dsse.json").exists()
+
+    site.add_build(BUILD)
+    assert site.run().code == 0
+    assert site.built("receipt.dsse.json").read_bytes() == signatures
+
+
+def test_signatures_on_a_receipt_and_on_its_copy_in_history_are_both_kept(site):
+    site.run()
+    copy = site.write(f"builds/{BUILD}/history/{payload_hash(site)}.json", site.built("receipt.json").read_bytes())
+    both = {signed(site, site.built("receipt.json"), "clinical"), signed(site, copy, "technical")}
+
+    site.run("--lang", "es-US")
+    site.edit("interface", "LA29519-8", "LA29518-0")
+    assert site.run().code == 1
+
+    assert {path.read_bytes() for path in site.built("history").glob("*.dsse.json")} == both
+
+
+def test_a_report_that_cannot_be_deleted_does_not_keep_the_old_receipt_current(about_to_change, tmp_path):
+    template, old, _, _ = about_to_change
+    site = copy_of(template, tmp_path / "site")
+    site.built("findings.csv").unlink()
+    site.built("findings.csv").mkdir()  # It is then as stuck as a file that is open in Excel.
+
+    assert site.run().error["path"] == str(site.built("findings.csv"))
+    assert not list(site.built("").glob("receipt.*"))
+    assert site.built(f"history/{old}.json").exists()
+
+
+def test_a_write_outlasts_a_reader_that_has_the_file_open_briefly(tmp_path, monkeypatch):
+    real, refusals = os.replace, [PermissionError(errno.EACCES, "in use")] * 2
+
+    def as_on_windows(source, target):
+        if refusals:
+            raise refusals.pop()
+        real(source, target)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    write_atomically(tmp_path / "file", b"new")
+
+    assert (refusals, (tmp_path / "file").read_bytes()) == ([], b"new")
+
+
+def test_a_drive_that_is_not_there_gives_a_clear_error(tmp_path, monkeypatch):
+    with monkeypatch.context() as patched, pytest.raises(api.Refusal, match="cannot be written"):
+        patched.setattr(Path, "is_dir", lambda _: False)
+        write_atomically(tmp_path / "file", b"")

@@ -26,6 +26,20 @@ from contextsafe.pipeline.cli import main
 multiprocessing.set_start_method("spawn")
 main()
 """
+# As a terminal does, this sends Ctrl-C to a worker process and to its parent.
+INTERRUPTED_IN_A_WORKER = """
+import multiprocessing, os, signal, sys, time
+from contextsafe.pipeline.cli import main
+multiprocessing.set_start_method("fork")
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt(event, arguments):
+    if event == "open" and multiprocessing.parent_process() and str(arguments[0]).endswith("results.hl7"):
+        os.kill(os.getpid(), signal.SIGINT)
+        os.kill(os.getppid(), signal.SIGINT)
+        time.sleep(60)
+sys.addaudithook(interrupt)
+main()
+"""
 
 
 def run_in_process(site, script, *options, **environment):
@@ -131,3 +145,16 @@ luigi.build([Announce()], local_scheduler=True)
     subprocess.run([sys.executable, "-c", script], cwd=site.folder, check=True, capture_output=True)
 
     assert (site.folder / "verdict.txt").read_text() == "pass"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_ends_the_worker_processes_without_a_traceback(site):
+    done = run_in_process(site, INTERRUPTED_IN_A_WORKER, "--workers", "2")
+
+    assert done.returncode == 130
+    assert json.loads(done.stderr)["error"]["code"] == "interrupted"
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1:8082", "http://[", "http://127.0.0.1:port"])
+def test_a_mistyped_scheduler_address_is_refused_with_an_example(site, address):
+    assert "http://127.0.0.1:8082" in site.run("--scheduler-url", address).error["message"]

@@ -1,7 +1,8 @@
 """A build's folder: its visible files, its manifest, and the receipts that it has had before."""
 
+from base64 import b64decode
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import orjson
@@ -12,12 +13,13 @@ from contextsafe.contracts.build import Manifest
 from contextsafe.contracts.canonical import digest, sha256
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt, read_receipt
-from contextsafe.tasks.files import make_folder, read_if_there, sync_folder, unwritable, write_atomically
+from contextsafe.tasks.files import make_folder, read_if_there, replace_file, sync_folder, unwritable, write_atomically
 from contextsafe.tasks.job import Done
 from contextsafe.tasks.store import CACHE_FOLDER
 
 RECEIPT, MANIFEST, SUMS = "receipt.json", "manifest.json", "SHA256SUMS"
 SIGNATURES = ".dsse.json"
+_CURRENT_SIGNATURES = f"receipt{SIGNATURES}"
 
 # Whatever tells a reader how the build went. None of these may outlive its receipt.
 _VERDICT_FILES = (SUMS, "junit.xml", "findings.html", "findings.csv", "receipt.html")
@@ -84,39 +86,67 @@ class BuildFolder:
             for name in sorted(files, key=lambda name: last.index(name) if name in last else -1):
                 if not self.shows({name: files[name]}):
                     write_atomically(self.path / name, files[name])
-            if RECEIPT in files:
-                self._move(self._history_path(files[RECEIPT], SIGNATURES), self.path / f"receipt{SIGNATURES}")
+            if RECEIPT in files and not (self.path / _CURRENT_SIGNATURES).exists():
+                self._move(self._history(_name_of(files[RECEIPT]), SIGNATURES), self.path / _CURRENT_SIGNATURES)
 
-    def _history_path(self, receipt: bytes, suffix: str) -> Path:
-        """A receipt that is not whole goes by its own hash, so that it cannot take a whole one's place."""
-        try:
-            document = orjson.loads(receipt)
-            whole = digest(document["payload"]) == document["payload_sha256"]
-        except (ValueError, KeyError, TypeError):
-            whole = False
-        return (
-            self.path / "history" / f"{document['payload_sha256'] if whole else 'damaged-' + sha256(receipt)}{suffix}"
-        )
+    def _history(self, name: str, suffix: str) -> Path:
+        return self.path / "history" / f"{name}{suffix}"
 
     def _retire_receipt(self) -> None:
-        for name in _VERDICT_FILES:
-            (self.path / name).unlink(missing_ok=True)
-        for comparison in self.path.glob("diff-*/"):
-            for name in ("delta.json", "delta.html"):
-                (comparison / name).unlink(missing_ok=True)
-        if (content := read_if_there(self.path / RECEIPT)) is not None:
-            self._move(self.path / f"receipt{SIGNATURES}", self._history_path(content, SIGNATURES))
-            self._move(self.path / RECEIPT, self._history_path(content, ".json"))
+        """Windows cannot delete a report that is open in Excel. That is an error, but all the rest still goes."""
+        reports = [self.path / name for name in _VERDICT_FILES]
+        reports += [folder / name for folder in self.path.glob("diff-*/") for name in ("delta.json", "delta.html")]
+        stuck = []
+        for path in reports:
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                stuck.append(error)
+        receipt = read_if_there(self.path / RECEIPT)
+        self._retire_signatures(receipt)
+        if receipt is not None:
+            self._move(self.path / RECEIPT, self._history(_name_of(receipt), ".json"))
         if (manifest := self.manifest()) and manifest.complete:
             write_atomically(self.path / MANIFEST, manifest.model_copy(update={"complete": False}).to_bytes())
+        if stuck:
+            raise stuck[0]
+
+    def _retire_signatures(self, receipt: bytes | None) -> None:
+        """They are filed under the receipt that they sign, so they come back with it though it was damaged."""
+        if (signatures := read_if_there(self.path / _CURRENT_SIGNATURES)) is None:
+            return
+        name = _signed_in(signatures) or _name_of(receipt or signatures)
+        target = self._history(name, SIGNATURES)
+        if (earlier := read_if_there(target)) not in (None, signatures):
+            self._move(target, self._history(f"{name}-{sha256(earlier or b'')[:8]}", SIGNATURES))
+        self._move(self.path / _CURRENT_SIGNATURES, target)
 
     @staticmethod
     def _move(source: Path, target: Path) -> None:
         if source.exists():
             make_folder(target.parent)
-            source.replace(target)
+            replace_file(source, target)
             sync_folder(target.parent)
             sync_folder(source.parent)
+
+
+def _name_of(receipt: bytes) -> str:
+    """A receipt that is not whole goes by its own hash, so that it cannot take a whole one's place."""
+    with suppress(ValueError, KeyError, TypeError):
+        document = orjson.loads(receipt)
+        if (name := digest(document["payload"])) == document["payload_sha256"]:
+            return name
+    return f"damaged-{sha256(receipt)}"
+
+
+def _signed_in(signatures: bytes) -> str | None:
+    from contextsafe.contracts.signatures import DsseEnvelope, Statement
+
+    try:
+        statement = b64decode(DsseEnvelope.model_validate_json(signatures).payload)
+        return Statement.model_validate_json(statement).predicate.payload_sha256
+    except ValueError:
+        return None
 
 
 def visible_files(manifest: Manifest, steps: Sequence[Done]) -> dict[str, bytes]:
