@@ -45,7 +45,9 @@ main()
 def run_in_process(site, script, *options, **environment):
     arguments = ["run", "pathway.toml", "--build", BUILD, "--json", *options]
     command = [sys.executable, "-c", script, *arguments]
-    return subprocess.run(command, cwd=site.folder, env=os.environ | environment, capture_output=True, text=True)
+    return subprocess.run(
+        command, cwd=site.folder, env=os.environ | environment, capture_output=True, text=True, timeout=120
+    )
 
 
 def payload_hash(site):
