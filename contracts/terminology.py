@@ -102,7 +102,9 @@ MEANINGS: dict[str, str] = {
     **dict.fromkeys(("m", "male", "248153007", MALE_IDENTITY, "male-typical"), "male"),
     **dict.fromkeys(("x", "non-binary", NONBINARY_IDENTITY), "nonbinary"),
     # Not codes, but a site's code that is one of these words cannot mean anything else.
-    "woman": "female", "man": "male", "nonbinary": "nonbinary",
+    "woman": "female",
+    "man": "male",
+    "nonbinary": "nonbinary",
     **{words.partition("/")[0]: words for words in PRONOUN_CODES},
     **dict.fromkeys(("407376001", "transgender-female"), "trans woman"),
     **dict.fromkeys(("407377005", "transgender-male"), "trans man"),

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
+from contextsafe.contracts.canonical import sha256
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.console import say_bytes
 from contextsafe.tasks.files import read_if_there, unwritable, write_atomically
+from contextsafe.tasks.store import Store
 
 
 def deliver(content: bytes, output: Path | None) -> None:
@@ -38,13 +40,19 @@ def is_same_file(one: Path, other: Path) -> bool:
     return str(one.resolve()).casefold() == str(other.resolve()).casefold()
 
 
-def write_new_files(folder: Path, files: dict[str, bytes]) -> None:
-    """Nothing is written if a file of the user's would be replaced."""
+def write_new_files(folder: Path, files: dict[str, bytes], store: Store | None = None) -> None:
+    """Nothing is written if a file of the user's would be replaced.
+
+    With a `store`, what is written is noted there, and may be replaced later if the user has not changed it.
+    """
     existing = {name: read_if_there(folder / name) for name in files}
     for name, content in existing.items():
-        if content != files[name] and os.path.lexists(folder / name):
+        is_ours = content == files[name] or (store and content and store.get(sha256(content)))
+        if not is_ours and os.path.lexists(folder / name):
             cause = "this file is there already, with other content"
             raise Refusal("output_exists", str(folder / name), cause, "Choose an empty folder, or move the file away.")
     for name, content in files.items():
-        if existing[name] is None:
+        if store:
+            store.put(content)
+        if existing[name] != content:
             write_atomically(folder / name, content)

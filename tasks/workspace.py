@@ -1,7 +1,5 @@
 """A pathway file and everything that it names: the pack, the mappings and a build's evidence."""
 
-import glob
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,6 +20,7 @@ from contextsafe.importers.leaks import Watch
 from contextsafe.importers.streams import Source, is_litter
 from contextsafe.tasks.mapping.glossary import Glossary
 from contextsafe.tasks.mapping.profile import read_profile
+from contextsafe.tasks.patterns import matching_files
 
 if TYPE_CHECKING:
     from contextsafe.contracts.plan import CompiledPlan
@@ -137,17 +136,8 @@ class Workspace:
         return [pattern.replace("\\", "/").replace("{build}", build) for pattern in written]
 
     def evidence_files(self, checkpoint: str, build: str) -> list[str]:
-        """Named as the patterns name them. A broken link is listed, so that reading it is refused."""
-        root = self.file.parent
-        names = set()
-        for pattern in self.patterns(checkpoint, build):
-            whole = f"{pattern.rstrip('/')}/**/*" if (root / pattern).is_dir() else pattern
-            # Path.glob takes no absolute pattern, and does not enter a linked folder.
-            for name in glob.iglob(whole, root_dir=root, recursive=True, include_hidden=True):  # noqa: PTH207
-                path = root / name
-                if not is_litter(path.name) and (path.is_file() or not path.exists()):
-                    names.add(name.replace(os.sep, "/"))
-        return sorted(names)
+        patterns = self.patterns(checkpoint, build)
+        return sorted({name for pattern in patterns for name in matching_files(self.file.parent, pattern)})
 
     def unclaimed(self, build: str, sources: Iterable[Source]) -> list[str]:
         """What lies in the build's evidence folder, and is no boundary's."""

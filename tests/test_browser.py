@@ -4,11 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from report_support import hospital_site
 
 from contextsafe.pipeline import api
 from contextsafe.pipeline.options import LANGUAGES
 from contextsafe.tasks.rendering.pages import keying_sheet
+from report_support import hospital_site
 from support import charts
 
 pytestmark = pytest.mark.browser

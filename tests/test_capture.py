@@ -6,9 +6,9 @@ import sys
 
 import pytest
 from filelock import FileLock
-from upkeep_support import files, small_site
 
 from support import BUILD, COMMAND, cli, emitted
+from upkeep_support import files, small_site
 
 PRINT_FILE = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read()); sys.stdout.flush()"
 STRANGER = b"MSH|^~\\&|A|B|C|D|20270101||ADT^A04|1|T|2.5.1\rPID|1||777^^^MRN||Stranger^Sam\r"

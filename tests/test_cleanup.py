@@ -2,11 +2,11 @@ import os
 import shutil
 
 import pytest
-from upkeep_support import files, small_site
 
 from contextsafe.pipeline import api
 from contextsafe.tasks.store import Store
 from support import BUILD, cli
+from upkeep_support import files, small_site
 
 with_links = pytest.mark.skipif(os.name != "posix", reason="making a link needs a privilege on Windows")
 UNUSED = ".contextsafe/objects/" + "a" * 64

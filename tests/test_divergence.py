@@ -1,10 +1,10 @@
 """Origins, echoes, branches and groups."""
 
 import pytest
-from hospital import Judged, chart, export
 
 from contextsafe.contracts.values import Pronouns
 from contextsafe.tasks.divergence.groups import group_findings
+from hospital import Judged, chart, export
 
 
 def with_pronouns(words):

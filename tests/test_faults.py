@@ -5,12 +5,12 @@ from functools import cache
 from itertools import pairwise
 
 import pytest
-from hospital import BOUNDARIES, Judged, faulty_export
 
 from contextsafe.contracts.rulebook import Station
 from contextsafe.fixtures.hospital.faults import FAULTS, FEED_FORMATS, GATE_FAULTS
 from contextsafe.fixtures.hospital.simulator import Feed, Hospital, Injection
 from contextsafe.tasks.divergence.origins import find_divergence
+from hospital import BOUNDARIES, Judged, faulty_export
 from support import AS_OF, charts, pack
 
 # Whom each fault should hit, worked out from the cases and not from the simulator.

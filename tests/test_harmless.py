@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+
 from hospital import Judged, export
 
 STAGES = ("patients", "orders", "results")

@@ -9,13 +9,13 @@ from xml.sax.saxutils import escape
 
 import openpyxl
 import pytest
-from upkeep_support import small_site
 
 from contextsafe.contracts.build import Sources
 from contextsafe.importers.reading import read_boundary
 from contextsafe.tasks.evidence.locate import locate
 from contextsafe.tasks.workspace import Workspace
 from support import BUILD, cli, emitted
+from upkeep_support import small_site
 
 HEADER = "MSH|^~\\&|A|B|C|D|20270101||ADT^A04|1|T|2.5.1\r"
 OURS, STRANGER = HEADER + "PID|1||CSYN-CTP-001\r", HEADER + "PID|1||777^^^MRN||Stranger^Sam\r"

@@ -3,10 +3,10 @@
 from datetime import datetime
 
 import pytest
-from hospital import Judged, changed, chart, export
 
 from contextsafe.contracts.lab_table import LabRow, LabTable
 from contextsafe.fixtures.writers.hl7v2 import write_messages
+from hospital import Judged, changed, chart, export
 from support import AS_OF, pack
 
 PASS = ("pass", "affirmative_evidence_match")

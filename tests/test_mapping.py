@@ -1,11 +1,11 @@
 """A mapping profile explains local tokens, and cannot hide a fault."""
 
 import pytest
-from hospital import Judged, changed, chart, export, glossary
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.tasks.mapping.profile import check_profile
+from hospital import Judged, changed, chart, export, glossary
 
 IDENTITY, SEX, SPCU = "gender_identity", "recorded_sex_or_gender", "sex_parameter_for_clinical_use"
 LAB, NAME = "lab_result", "name_to_use"

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 from mcp import Client, StdioServerParameters
-from upkeep_support import small_site
 
 from contextsafe.pipeline import answers
 from contextsafe.pipeline.mcp_server import server
 from support import COMMAND, cli
+from upkeep_support import small_site
 
 CHANGED = "Zanzibar"
 

@@ -4,11 +4,11 @@ import json
 from datetime import date, datetime
 
 import pytest
-from hospital import Judged, changed, chart, export
 
 from contextsafe.contracts.values import GenderIdentity, Period, Pronouns, RecordedSex, Spcu
 from contextsafe.fixtures.chart import ChartName
 from contextsafe.fixtures.writers.hl7v2 import write_messages
+from hospital import Judged, changed, chart, export
 from support import pack
 
 PASS = ("pass", "affirmative_evidence_match")

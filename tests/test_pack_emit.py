@@ -40,3 +40,13 @@ def test_init_leaves_an_edited_pathway_alone(site):
 
     assert cli("init", site.folder).error["code"] == "output_exists"
     assert site.pathway.read_bytes() == before
+
+
+def test_emit_replaces_its_own_files_and_never_the_users(site):
+    emit = ("pack", "emit", site.pathway, "--output", site.folder / "send")
+    assert cli(*emit).code == cli(*emit, "--hl7-version", "2.5.1").code == 0
+    assert b"|2.5.1|" in (site.folder / "send/adt.hl7").read_bytes()
+    own = site.write("send/orders.hl7", "an export")
+
+    assert cli(*emit).error["code"] == "output_exists"
+    assert own.read_text() == "an export"

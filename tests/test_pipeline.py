@@ -297,3 +297,18 @@ def test_the_wheel_lists_every_package_folder():
     }
 
     assert {"contextsafe." + ".".join(each.relative_to(root).parts) for each in folders} <= set(setuptools["packages"])
+
+
+def test_an_evidence_folder_that_may_not_be_listed_is_refused(site, monkeypatch):
+    site.write(f"evidence/{BUILD}/interface/closed/more.hl7", emitted()["orders.hl7"])
+    scandir = os.scandir
+
+    def guarded(path):
+        if Path(path).name == "closed":
+            raise PermissionError(13, "Permission denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    error = site.run().error
+
+    assert (error["code"], "closed" in error["path"]) == ("input_unreadable", True)

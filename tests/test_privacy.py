@@ -7,13 +7,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from command_reference import commands
 from mcp import Client
-from upkeep_support import OMITTED, small_site
 
+from command_reference import commands
 from contextsafe.pipeline.answers import Answers
 from contextsafe.pipeline.mcp_server import server
 from support import cli, emitted
+from upkeep_support import OMITTED, small_site
 
 STRANGER, UNTAKEN = "Zqstranger", "Zquntaken"
 HEADER = "MSH|^~\\&|A|B|C|D|20270101||ADT^A04|1|T|2.5.1\r"

@@ -3,7 +3,6 @@
 import re
 from functools import cache
 
-from hospital import Judged, faulty_export, glossary, reading
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -15,6 +14,7 @@ from contextsafe.tasks.diffing.compare import compare_receipts
 from contextsafe.tasks.mapping.profile import check_profile
 from contextsafe.tasks.receipt.direct import receipt_from_readings
 from contextsafe.tasks.workspace import Workspace
+from hospital import Judged, faulty_export, glossary, reading
 from support import Site
 
 DATA_FAULTS = [fault.id for fault in FAULTS.values() if not fault.discloses]

@@ -7,11 +7,11 @@ import json
 import re
 
 import pytest
-from reading import NOON, connector, fhir_xml, mirth, ndjson, xlsx, zipped
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.fixtures.writers import fhir, table
 from contextsafe.fixtures.writers.hl7v2 import V2Style, write_messages
+from reading import NOON, connector, fhir_xml, mirth, ndjson, xlsx, zipped
 from support import Site, charts, outcomes
 
 ACK = "MSH|^~\\&|LIS||||20270101||ACK|9|T|2.5.1\rMSA|AA|1\r"

@@ -4,6 +4,9 @@ import gzip
 import json
 
 import pytest
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.importers.gate import Roster
 from reading import (
     FAMILY,
     HE,
@@ -24,9 +27,6 @@ from reading import (
     refused,
     xlsx,
 )
-
-from contextsafe.contracts.errors import Refusal
-from contextsafe.importers.gate import Roster
 from support import pack
 
 MARKER = "QXMARKER"

@@ -8,7 +8,6 @@ import pytest
 from hl7apy.parser import parse_segment
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reading import NOON, codes, connector, fhir_xml, mirth, ndjson, read, tokens, zipped
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.values import Pronouns
@@ -17,6 +16,7 @@ from contextsafe.fixtures.writers.hl7v2 import write_messages
 from contextsafe.importers.hl7v2.syntax import syntax_of
 from contextsafe.tasks.mapping.glossary import Glossary
 from contextsafe.tasks.mapping.observe import observe
+from reading import NOON, codes, connector, fhir_xml, mirth, ndjson, read, tokens, zipped
 from support import AS_OF, charts, pack
 
 

@@ -3,9 +3,9 @@
 from datetime import date, datetime
 
 import pytest
-from reading import OURS, codes, read, refused, tokens, xlsx
 
 from contextsafe.fixtures import PACK_FOLDER
+from reading import OURS, codes, read, refused, tokens, xlsx
 
 
 def test_fields_names_the_columns_that_have_no_usual_heading():

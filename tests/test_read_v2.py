@@ -3,11 +3,11 @@
 from datetime import datetime
 
 import pytest
-from reading import FAMILY, HE, OURS, SHE, codes, connector, message, mirth, pid, read, refused, tokens
 
 from contextsafe.contracts.text import to_day
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.ranges import read_ranges
+from reading import FAMILY, HE, OURS, SHE, codes, connector, message, mirth, pid, read, refused, tokens
 
 
 def named(given):

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from hospital import Judged, changed, chart, export
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.rules import Rule
@@ -12,6 +11,7 @@ from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
 from contextsafe.tasks.workspace import Workspace
+from hospital import Judged, changed, chart, export
 from support import AS_OF, EMITTED, cli, findings, pack
 
 SEX = "recorded_sex_or_gender"

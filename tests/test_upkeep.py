@@ -10,10 +10,10 @@ import subprocess
 import sys
 
 import pytest
-from upkeep_support import small_site
 
 from contextsafe.contracts.upkeep import CleanupReport, Diagnostics, SupportBundle
 from support import cli, replace_in
+from upkeep_support import small_site
 
 LOG = "contextsafe-events.jsonl"
 

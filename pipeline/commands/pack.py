@@ -9,10 +9,10 @@ from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
 from contextsafe.pipeline.console import say
 from contextsafe.pipeline.options import Group, date_option, lang_option, output_option, path_option, pathway_argument
-from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.files import write_atomically
+from contextsafe.pipeline.outputs import deliver, write_new_files
 from contextsafe.tasks.governance.packs import compile_pack
 from contextsafe.tasks.rendering.pages import keying_sheet
+from contextsafe.tasks.store import CACHE_FOLDER, Store
 from contextsafe.tasks.workspace import Workspace
 
 
@@ -40,8 +40,9 @@ def emit(pathway: Path, output: Path, hl7_version: Any, identity: Any, lang: str
     workspace = Workspace.open(pathway)
     charts = charts_of(workspace.pack, workspace.pathway.as_of)
     files = emitted_files(charts, workspace.pathway.as_of, V2Style(hl7_version, identity))
-    for name, content in (files | {"keying-sheet.html": keying_sheet(charts, lang)}).items():
-        write_atomically(output / name, content)
+    files["keying-sheet.html"] = keying_sheet(charts, lang)
+    write_new_files(output, files, Store(pathway.parent / CACHE_FOLDER))
+    for name in files:
         say(f"Wrote {output / name}")
 
 

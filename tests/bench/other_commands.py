@@ -7,10 +7,11 @@ import shutil
 import zipfile
 from xml.sax.saxutils import escape, quoteattr
 
-import evidence
 import orjson
-from evidence import BUILD, new_site, traffic, write
 from openpyxl import Workbook
+
+import evidence
+from evidence import BUILD, new_site, traffic, write
 from timing import CONTEXTSAFE, cold_run, once, run, side_by_side
 
 SMALL, LARGE = 20_000, 20_000_000
