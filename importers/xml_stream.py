@@ -15,7 +15,7 @@ from contextsafe.contracts.text import to_text
 from contextsafe.importers.streams import MAX_RECORD_BYTES, Stream, too_large
 
 MAX_DEPTH = 200
-_DECLARATION = re.compile(r"\ufeff?<\?xml\s[^>]*>")
+_DECLARATION = re.compile(r"<\?xml\s[^>]*>")
 # Engines export the MLLP bytes that a sender left in a message, although XML forbids them.
 _FRAMING = re.compile(r"&#x(?:0?[bB]|1[cC]);")
 

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -144,6 +145,8 @@ def _explained(error: Exception) -> tuple[int, Refusal]:
 def main() -> None:
     # A run builds many long-lived objects and few cycles, so collecting often only costs time.
     gc.set_threshold(200_000, 50, 50)
+    # Whatever pydantic plugin is installed would be shown the evidence.
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # A Windows pipe may not have every letter.

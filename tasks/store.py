@@ -3,7 +3,7 @@
 import os
 import sys
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distribution
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -88,6 +88,7 @@ def code_digest() -> str:
         for name in names
         if not folder.endswith("__pycache__")
     ]
-    libraries = {name: version(name) for name in _LIBRARIES}
+    # The metadata holds the version, and hashing it is quicker than parsing it.
+    libraries = [digest(distribution(name).read_text("METADATA")) for name in _LIBRARIES]
     # Python's own library reads CSV, XML and dates.
     return digest({"files": sorted(files), "libraries": libraries, "python": sys.version_info[:2]})

@@ -94,7 +94,7 @@ class MessageReader:
         """The messages to take apart. The others are only counted."""
         total = len(block.starts)
         chosen = {*self._selector.select(block.data, block.starts), *block.unusual}
-        if block.is_last:
+        if block.is_last and not block.data.endswith((b"\r", b"\n")):
             chosen.add(total - 1)  # It shows whether the file is whole.
         if self._intake.since and not tally.counts["records"]:
             chosen.update(range(total))  # Until one record is known to be recent, none can stand as evidence.

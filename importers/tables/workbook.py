@@ -14,8 +14,8 @@ from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, open_memb
 from contextsafe.importers.tables.rows import Tables
 
 MAX_CELLS = 30_000_000
-_COLUMN = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{2,3})[0-9]')
-_ROW = re.compile(rb'<(?:\w+:)?row [^>]*?\br="([0-9]{1,9})"')
+# The reference of a row, or of a cell beyond column Z.
+_FAR = re.compile(rb' r=["\'](?:([0-9]{1,9})|([A-Z]{2,3})[0-9])')
 
 
 def read_workbook(part: Part, intake: Intake, tally: Tally) -> None:
@@ -56,8 +56,8 @@ def _check_extent(content: bytes) -> None:
         rows, columns = 0, 26
         with open_member(archive, member) as sheet:
             for block in Stream(sheet.read).blocks(lambda data: data.rfind(b">") + 1):
-                rows = max([rows, *map(int, _ROW.findall(block))])
-                for letters in set(_COLUMN.findall(block)):
+                for row, letters in set(_FAR.findall(block)):
+                    rows = max(rows, int(row or 0))
                     columns = max(columns, sum((c - 64) * 26**i for i, c in enumerate(reversed(letters))))
         if rows * columns > MAX_CELLS:
             raise _too_large()

@@ -86,7 +86,8 @@ class BuildFolder:
             for name in sorted(files, key=lambda name: last.index(name) if name in last else -1):
                 if not self.shows({name: files[name]}):
                     write_atomically(self.path / name, files[name])
-            if RECEIPT in files and not (self.path / _CURRENT_SIGNATURES).exists():
+            was_signed = any(self.path.glob(f"history/*{SIGNATURES}"))
+            if RECEIPT in files and was_signed and not (self.path / _CURRENT_SIGNATURES).exists():
                 self._move(self._history(_name_of(files[RECEIPT]), SIGNATURES), self.path / _CURRENT_SIGNATURES)
 
     def _history(self, name: str, suffix: str) -> Path:
