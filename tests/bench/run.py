@@ -19,7 +19,7 @@ SIZE = int(os.environ.get("MEGABYTES", 100)) * MB
 SAMPLE = 10  # A slow peer parses a tenth, and its time beyond start-up is scaled.
 
 
-def row(work, ours: Timing, beside, theirs: Timing, *, faster=None, within=None, note=""):
+def row(work, ours: Timing, beside, theirs: Timing, *, faster=None, within=None, memory=None):
     if faster:
         ratio, target, met = (
             f"{theirs.seconds / ours.seconds:.1f}x faster",
@@ -31,6 +31,13 @@ def row(work, ours: Timing, beside, theirs: Timing, *, faster=None, within=None,
             f"{ours.seconds / theirs.seconds:.2f}x the time",
             f"within {within}x",
             ours.seconds <= theirs.seconds * within,
+        )
+    note = ""
+    if memory:
+        note, target, met = (
+            f", {ours.megabytes:.0f} MB",
+            f"{target}, under {memory} MB",
+            met and ours.megabytes < memory,
         )
     cells = (
         work,
@@ -176,7 +183,7 @@ def gigabyte(folder):
             site_with(folder / site, boundary, name, make(size, share), share)
         ours, theirs = side_by_side(cold_run(folder / "large"), cold_run(folder / "small"), repeats=1)
         work = f"1 GB {kind}, {'all' if share == 1 else '2%'} ours (one run)"
-        row(work, ours, "100 MB", theirs, within=11, note=f", {ours.megabytes:.0f} MB of memory")
+        row(work, ours, "100 MB", theirs, within=11, memory=250)
         shutil.rmtree(folder)
 
 
