@@ -17,9 +17,6 @@ class Sources(Contract):
     schema_version: Literal["contextsafe.sources/1.0.0"] = "contextsafe.sources/1.0.0"
     boundaries: dict[Label, tuple[SourceFile, ...]]
 
-    def path_of(self, checkpoint: str, sha256: str) -> str | None:
-        return next((file.path for file in self.boundaries.get(checkpoint, ()) if file.sha256 == sha256), None)
-
 
 class StepRecord(Contract):
     """`key` is the digest of the step's name, its `inputs` and the code."""

@@ -128,6 +128,7 @@ FLAGS = {
     "critical high": "HH",
 }
 
+RESULT_MESSAGES = ("ORU", "OUL", "OPU", "ORF")
 RESULT_STATUSES: dict[str, ResultStatus] = {
     **dict.fromkeys(("f", "v", "b", "final", "appended"), "final"),
     "u": "finalised",

@@ -17,7 +17,7 @@ from contextsafe.fixtures.starter import starter_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
 from contextsafe.importers.reading import read_boundary
 from contextsafe.pipeline.cli import invoke
-from contextsafe.tasks.receipt.direct import receipt_from_readings
+from contextsafe.tasks.receipt.direct import documents_from_readings
 from contextsafe.tasks.workspace import Workspace
 
 AS_OF = date(2027, 1, 1)
@@ -121,7 +121,7 @@ class Site:
         workspace = Workspace.open(self.pathway)
         names = workspace.pathway.boundaries
         readings = [read_boundary(workspace.sources(name, build), workspace.intake(name, since)) for name in names]
-        return receipt_from_readings(workspace, readings, since).payload
+        return documents_from_readings(workspace, readings, since)["receipt.json"].payload
 
 
 def replace_in(path, old, new, count=-1):

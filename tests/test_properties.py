@@ -12,7 +12,7 @@ from contextsafe.contracts.values import CONCEPTS, LAB
 from contextsafe.fixtures.hospital.faults import FAULTS, FEED_FORMATS
 from contextsafe.tasks.diffing.compare import compare_receipts
 from contextsafe.tasks.mapping.profile import check_profile
-from contextsafe.tasks.receipt.direct import receipt_from_readings
+from contextsafe.tasks.receipt.direct import documents_from_readings
 from contextsafe.tasks.workspace import Workspace
 from hospital import Judged, faulty_export, glossary, reading
 from support import Site
@@ -104,7 +104,8 @@ def test_swapping_a_diffs_inputs_mirrors_it(tmp_path):
 
     @cache
     def receipt(content):
-        return receipt_from_readings(workspace, [reading(content).model_copy(update={"checkpoint": "lis_return"})])
+        readings = [reading(content).model_copy(update={"checkpoint": "lis_return"})]
+        return documents_from_readings(workspace, readings)["receipt.json"]
 
     def moves(delta, sides):
         return {_key(c): [getattr(c, side) for side in sides] for c in delta.changes}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import OrderKey, Statement, Token
+from contextsafe.contracts.terminology import RESULT_MESSAGES
 from contextsafe.contracts.values import LAB
 from contextsafe.importers.gate import Admission, Identifier, Name
 from contextsafe.importers.hl7v2.concepts import FIELDS_READ, ConceptReader
@@ -32,7 +33,6 @@ from contextsafe.importers.streams import Part
 from contextsafe.importers.times import comparable, is_before, moment
 from contextsafe.importers.tokens import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU
 
-_RESULT_MESSAGES = ("ORU", "OUL", "OPU", "ORF")
 _ID_FIELDS = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,)}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
 _LAST_TIME_FIELD = 22
@@ -201,7 +201,7 @@ class MessageReader:
         others = tuple(other for other in admission.cases if other != case_id)
         own = Statement(case_id, "hl7v2", kind, ALL_OF_A_PATIENT, tuple(tokens[None]), merged_with=others)
         yield self._intake.accept(own), None
-        carries = (ALL_OF_AN_SPCU, ALL_OF_A_RESULT) if kind.startswith(_RESULT_MESSAGES) else (ALL_OF_AN_SPCU,)
+        carries = (ALL_OF_AN_SPCU, ALL_OF_A_RESULT) if kind.startswith(RESULT_MESSAGES) else (ALL_OF_AN_SPCU,)
         for order in group.orders:
             obr = order.heads.get("OBR")
             ids = self._gate.kept_ids(head.text(number) for number in (2, 3) for head in order.heads.values())

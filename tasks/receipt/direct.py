@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime
-from typing import cast
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.canonical import digest, sha256
@@ -19,11 +18,6 @@ from contextsafe.tasks.mapping.observe import observe
 from contextsafe.tasks.receipt.assemble import Provenance, assemble, provenance_of
 from contextsafe.tasks.rules.expand import expand, rulebook_for
 from contextsafe.tasks.workspace import Workspace
-
-
-def receipt_from_readings(workspace: Workspace, readings: Sequence[Reading], since: datetime | None = None) -> Receipt:
-    """The receipt that `run` gives, for one reading of each boundary."""
-    return cast(Receipt, documents_from_readings(workspace, readings, since)["receipt.json"])
 
 
 def documents_from_readings(

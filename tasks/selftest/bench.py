@@ -10,6 +10,7 @@ from contextsafe.contracts.outcomes import Result
 from contextsafe.contracts.pathway import Boundary, ReadSettings
 from contextsafe.contracts.readings import Reading
 from contextsafe.contracts.rulebook import Rulebook
+from contextsafe.contracts.terminology import RESULT_MESSAGES
 from contextsafe.contracts.values import Subject
 from contextsafe.fixtures.chart import Stage, charts_of
 from contextsafe.fixtures.hospital.faults import FeedFormat
@@ -24,8 +25,6 @@ from contextsafe.tasks.rules.expand import expand
 from contextsafe.tasks.selftest.formats import formats_in_use
 from contextsafe.tasks.workspace import Workspace
 
-_RESULT_MESSAGES = ("ORU", "OUL", "OPU", "ORF")
-
 
 def _feed(boundary: Boundary, format: FeedFormat, after: str | None) -> Feed:
     stages: tuple[Stage, ...] = STAGES if boundary.message_types else ("results",)
@@ -35,7 +34,7 @@ def _feed(boundary: Boundary, format: FeedFormat, after: str | None) -> Feed:
 def _simulated_type(wanted: str) -> str:
     """The simulator's message that does the job of a site's: OML for ORM, say."""
     kind, _, event = wanted.upper().partition("^")
-    if kind in _RESULT_MESSAGES:
+    if kind in RESULT_MESSAGES:
         return "ORU"
     if kind.startswith("O"):
         return "OML"
