@@ -32,7 +32,10 @@ def reader_for(name: Format) -> Callable[[Part, Intake, Tally], None]:
     return reader
 
 
-def recognise(head: bytes, intake: Intake) -> Format:
+def recognise(head: bytes, intake: Intake) -> Format | None:
+    """None for an empty file, which has no format and no record."""
+    if not head:
+        return None
     if intake.settings.format:
         return intake.settings.format
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()

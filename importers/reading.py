@@ -41,8 +41,7 @@ def _read_apart(sources: Sequence[Source], intake: Intake) -> Reading:
 
 
 def _read_part(intake: Intake, tally: Tally, formats: set[str], part: Part) -> None:
-    if part.stream.head:
-        name = recognise(part.stream.head, intake)
+    if name := recognise(part.stream.head, intake):
         formats.add(name)
         if name not in LINKED:
             reader_for(name)(part, intake, tally)

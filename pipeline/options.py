@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from contextsafe.contracts.base import LABEL_PATTERN
 from contextsafe.pipeline.console import Call
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -101,7 +102,7 @@ since_option = click.option(
 
 
 def _label(written: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", written):
+    if not re.fullmatch(LABEL_PATTERN, written):
         raise ValueError
     return written
 

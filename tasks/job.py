@@ -58,7 +58,7 @@ class Job(Work):
         build: str,
         since: datetime | None,
         lang: str,
-        meanwhile: Callable[[], None] = lambda: None,
+        meanwhile: Callable[[], None],
     ) -> "Job":
         """Hashing the evidence leaves the interpreter free, so `meanwhile` and the pack are done beside it."""
         build_folder(pathway_file, build)
@@ -83,9 +83,6 @@ class Job(Work):
     @property
     def folder(self) -> Path:
         return build_folder(self.workspace.file, self.build)
-
-    def evidence_digest(self, checkpoint: str) -> str:
-        return digest(sorted({source.sha256 for source in self.sources[checkpoint]}))
 
     def source_files(self) -> Sources:
         return Sources(

@@ -77,8 +77,7 @@ class _Reader:
 
     def first_reading(self, part: Part) -> None:
         """NDJSON is cheap to search twice. Anything else must be decoded whole, so once is better."""
-        name = recognise(part.stream.head, self._intake) if part.stream.head else None
-        if name not in LINKED:
+        if recognise(part.stream.head, self._intake) not in LINKED:
             return
         found = self._found[part.place("")] = Collected()
         doubts = self._doubts[part.place("")] = None if is_one_per_line(part.stream.head) else set()

@@ -20,7 +20,7 @@ _PASSED_OVER = {"Bundle": "entry", "Patient": "link"}
 
 def fhir_entries(part: Part, intake: Intake) -> Iterator[Entry]:
     """None, if the part is not FHIR."""
-    match recognise(part.stream.head, intake) if part.stream.head else None:
+    match recognise(part.stream.head, intake):
         case "fhir-r4-json":
             yield from json_entries(part.stream, Selector(None), None)
         case "fhir-r4-xml":

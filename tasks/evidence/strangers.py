@@ -60,7 +60,7 @@ class _UnreadParts:
         self._subjects: dict[tuple[str, tuple[Identifier, ...]], str] = {}
 
     def check(self, part: Part) -> None:
-        match recognise(part.stream.head, self._intake) if part.stream.head else None:
+        match recognise(part.stream.head, self._intake):
             case "mirth-xml":
                 self._check_engine_export(part)
             case "xlsx":

@@ -15,20 +15,18 @@ from contextsafe.contracts.text import to_text
 from contextsafe.contracts.values import LabResult
 from contextsafe.importers.fhir.elements import Json, many, reference
 from contextsafe.importers.fhir.entries import Entry
-from contextsafe.importers.fhir.json_documents import json_entries
-from contextsafe.importers.fhir.xml_documents import xml_entries
-from contextsafe.importers.formats import recognise
+from contextsafe.importers.formats import LINKED, recognise
 from contextsafe.importers.hl7v2 import mirth
 from contextsafe.importers.hl7v2.concepts import FIELDS_READ
 from contextsafe.importers.hl7v2.framing import Frames
 from contextsafe.importers.hl7v2.places import places_in
 from contextsafe.importers.hl7v2.syntax import Syntax, split_message
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.selection import Selector
 from contextsafe.importers.streams import MAX_RECORD_BYTES, Part, Source, Stream, too_large, visit_parts
 from contextsafe.importers.tables.columns import Headings
 from contextsafe.importers.tables.delimited import delimiter_of
 from contextsafe.importers.tables.workbook import sheets
+from contextsafe.tasks.evidence.resources import fhir_entries
 from contextsafe.tasks.explaining.journey import Sighted
 
 LEFT_OUT = "..."
@@ -63,7 +61,7 @@ def excerpts(source: Source, intake: Intake, wanted: Iterable[Sighted]) -> dict[
     found: dict[Sighted, str] = {}
 
     def visit(part: Part) -> None:
-        for pointer, quote in _records(part, intake) if part.stream.head else ():
+        for pointer, quote in _records(part, intake):
             for field, each in by_record.get(part.place(pointer)[1], ()):
                 text = quote(field, each)
                 found[each] = text if len(text) <= LONGEST else text[:LONGEST] + LEFT_OUT
@@ -80,17 +78,15 @@ def _records(part: Part, intake: Intake) -> Records:
         for number, index, _feed, content in mirth.contents(part, intake.settings.mirth or MirthStage()):
             stream = Stream(io.BytesIO(content.encode()).read)
             yield from _messages(Frames(stream), "utf-8", f"document[{number}]/entry/{index}/")
-    elif name in ("fhir-r4-json", "fhir-r4-xml"):
-        is_xml = name == "fhir-r4-xml"
-        entries = xml_entries(part.stream) if is_xml else json_entries(part.stream, Selector(None), None)
-        yield from ((entry.pointer, partial(_quote_element, entry)) for entry in entries)
+    elif name in LINKED:
+        yield from ((entry.pointer, partial(_quote_element, entry)) for entry in fhir_entries(part, intake))
     elif name == "xlsx":
         for number, rows in enumerate(sheets(part), 1):
             yield from _rows(rows, headings, f"sheet[{number}]/")
     elif name in ("csv", "lis-csv"):
         delimiter = delimiter_of(part.stream.head, intake) or ","
         yield from _rows(delimited_rows(part.stream.text(after=b"\n"), delimiter), headings, "")
-    else:
+    elif name:
         document = STRICT_JSON.decode(to_text(part.stream.whole(MAX_RECORD_BYTES, too_large("this JSON file"))))
         yield from _json_records(document, name, headings)
 

@@ -1,7 +1,7 @@
 """Put a receipt together. `evaluate` and `run` both end here."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 from contextsafe.contracts import VERSION
@@ -57,6 +57,11 @@ def assemble(
         divergence=divergence,
     )
     return Receipt(envelope=Envelope(), payload=payload, payload_sha256=payload.digest())
+
+
+def evidence_digest(source_sha256s: Iterable[str]) -> str:
+    """A boundary's evidence, whatever the names, order or copies of its files."""
+    return digest(sorted(set(source_sha256s)))
 
 
 def provenance_of(workspace: Workspace, evidence: dict[str, str], since: datetime | None) -> Provenance:

@@ -15,7 +15,7 @@ from contextsafe.contracts.rules import RuleSet
 from contextsafe.tasks.divergence.origins import find_divergence
 from contextsafe.tasks.evaluation.evaluate import evaluate
 from contextsafe.tasks.mapping.observe import observe
-from contextsafe.tasks.receipt.assemble import Provenance, assemble, provenance_of
+from contextsafe.tasks.receipt.assemble import Provenance, assemble, evidence_digest, provenance_of
 from contextsafe.tasks.rules.expand import expand, rulebook_for
 from contextsafe.tasks.workspace import Workspace
 
@@ -28,7 +28,7 @@ def documents_from_readings(
     observed = {
         each.checkpoint: observe(each, workspace.profiles.get(each.checkpoint), workspace.glossary) for each in readings
     }
-    evidence = {each.checkpoint: digest(sorted(source.sha256 for source in each.sources)) for each in readings}
+    evidence = {each.checkpoint: evidence_digest(source.sha256 for source in each.sources) for each in readings}
     provenance = provenance_of(workspace, evidence, since)
     outcomes, receipt = _judged(provenance, sha256(rulebook.to_bytes()), rulebook, list(observed.values()))
     return {

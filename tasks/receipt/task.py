@@ -6,7 +6,7 @@ from contextsafe.contracts.rulebook import Results
 from contextsafe.tasks.divergence.task import FindDivergence
 from contextsafe.tasks.evaluation.task import Evaluate
 from contextsafe.tasks.governance.task import ValidatePlan
-from contextsafe.tasks.receipt.assemble import Provenance, assemble, provenance_of
+from contextsafe.tasks.receipt.assemble import Provenance, assemble, evidence_digest, provenance_of
 from contextsafe.tasks.rules.task import ExpandRules
 from contextsafe.tasks.step import BuildStep, Step
 
@@ -25,7 +25,8 @@ class IssueReceipt(BuildStep):
     @cached_property
     def _provenance(self) -> Provenance:
         job = self.job
-        return provenance_of(job.workspace, {name: job.evidence_digest(name) for name in job.sources}, job.since)
+        evidence = {name: evidence_digest(each.sha256 for each in files) for name, files in job.sources.items()}
+        return provenance_of(job.workspace, evidence, job.since)
 
     def settings(self) -> dict[str, object]:
         return {"provenance": self._provenance}
