@@ -47,7 +47,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 schemas: $(READY)
-	$(BIN)/python -m contextsafe.contracts.published
+	$(BIN)/python -m contextsafe.pipeline.schemas
 
 bench: $(READY)
 	$(BIN)/python tests/bench/run.py $(ROWS)

@@ -1,51 +1,17 @@
-"""Read a JSON or TOML document into its contract, with errors that an analyst can act on."""
+"""Put data into its contract, with errors that an analyst can act on."""
 
 import difflib
 import json
-import re
-import tomllib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from contextsafe.contracts.canonical import STRICT_JSON, RepeatedKeyError
+from contextsafe.contracts.canonical import RepeatedKeyError
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.text import NUMBER, to_text
+from contextsafe.contracts.text import NUMBER
 
 Model = TypeVar("Model", bound=BaseModel)
-
-MAX_DOCUMENT_BYTES = 512 << 20
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        if path.stat().st_size > MAX_DOCUMENT_BYTES:
-            raise Refusal("input_too_large", str(path), "the file is over 512 MB", "Check the file's name.")
-        return path.read_bytes()
-    except OSError as error:
-        raise unreadable(str(path), error) from None
-
-
-def unreadable(name: str, error: OSError) -> Refusal:
-    cause = f"the file cannot be read ({error.strerror})"
-    return Refusal("input_unreadable", name, cause, "Check its name and its permissions.")
-
-
-def read_data(path: Path) -> Any:
-    text = to_text(read_bytes(path))
-    try:
-        return _parse_toml(text) if path.suffix.lower() == ".toml" else STRICT_JSON.decode(text)
-    except Refusal as refusal:
-        raise refusal.inside(str(path)) from None
-    except (ValueError, RecursionError) as error:
-        raise json_refusal(error).inside(str(path)) from None
-
-
-def read_document(path: Path, model: type[Model]) -> Model:
-    # The keys of a TOML file are the user's own settings. JSON may be evidence given by mistake.
-    return validated(read_data(path), model, str(path), name_keys=path.suffix.lower() == ".toml")
 
 
 def json_refusal(error: Exception, *, with_line: bool = True) -> Refusal:
@@ -56,19 +22,6 @@ def json_refusal(error: Exception, *, with_line: bool = True) -> Refusal:
     where = f"line {error.lineno}" if with_line and isinstance(error, json.JSONDecodeError) else ""
     mend = "Look for a missing or extra comma, quote or bracket, or export the file again."
     return Refusal("invalid_json", where, "this is not valid JSON, or it is cut short", mend)
-
-
-def _parse_toml(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text.replace("\u00a0", " "))  # Lines copied from a web page have no-break spaces.
-    except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at (line \d+)", str(error))
-        mend = (
-            "Put text in straight double quotes, use / in paths, write dates like 2027-01-31, "
-            "and give each key and table only once."
-        )
-        cause = str(error).rpartition(" (at ")[0]
-        raise Refusal("invalid_toml", line[1] if line else "", f"this is not valid TOML ({cause})", mend) from None
 
 
 def validated(data: object, model: type[Model], where: str, *, name_keys: bool = False) -> Model:

@@ -1,5 +1,8 @@
 """The one error that users see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class Refusal(Exception):
     """Input that cannot be used: its place, the cause and the mend, never what the evidence says."""
@@ -18,3 +21,17 @@ class Refusal(Exception):
 
     def __str__(self) -> str:
         return f"{self.where}: {self.message}" if self.where else self.message
+
+
+@contextmanager
+def inside(place: str) -> Iterator[None]:
+    """Add the name of a file or record to the place of any refusal that is raised within."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise refusal.inside(place) from None
+
+
+def unreadable(name: str, error: OSError) -> Refusal:
+    cause = f"the file cannot be read ({error.strerror})"
+    return Refusal("input_unreadable", name, cause, "Check its name and its permissions.")

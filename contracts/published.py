@@ -1,12 +1,11 @@
-"""The published JSON Schemas. `make schemas` writes them from the models."""
+"""The documents that have a published JSON Schema."""
 
 from pathlib import Path
-from typing import Any
 
 from contextsafe.contracts.approval import Approvals, CompiledPack, PackManifest
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import Manifest, Sources
-from contextsafe.contracts.canonical import STRICT_JSON, readable_json
+from contextsafe.contracts.canonical import readable_json
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.divergence import Divergence
@@ -25,8 +24,6 @@ from contextsafe.contracts.rules import RuleSet
 from contextsafe.contracts.selftest import SelfTest
 from contextsafe.contracts.signatures import DsseEnvelope, Statement, Trust
 from contextsafe.contracts.upkeep import CleanupReport, Diagnostics, EventSummary, SupportBundle
-
-FOLDER = Path(__file__).parent / "schemas"
 
 DOCUMENTS: dict[str, type[Contract]] = {
     "approvals": Approvals,
@@ -84,12 +81,3 @@ def generated_schema(name: str) -> bytes:
         "$id": f"urn:contextsafe:schema:{name}",
     }
     return readable_json(header | DOCUMENTS[name].model_json_schema())
-
-
-def published_schema(name: str) -> Any:
-    return STRICT_JSON.decode((FOLDER / f"{name}.schema.json").read_text(encoding="utf-8"))
-
-
-if __name__ == "__main__":
-    for each in DOCUMENTS:
-        (FOLDER / f"{each}.schema.json").write_bytes(generated_schema(each))

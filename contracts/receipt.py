@@ -1,16 +1,12 @@
 """The receipt: hashes, statuses, counts and pointers, and no values, names or paths."""
 
 from datetime import date
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
 from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
-from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.divergence import Divergence
-from contextsafe.contracts.documents import read_data, validated
-from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.outcomes import Result, Status
 from contextsafe.contracts.readings import Count
 
@@ -121,15 +117,3 @@ class Receipt(Contract):
     envelope: Envelope
     payload: Payload
     payload_sha256: Sha256
-
-
-def read_receipt(path: Path) -> Receipt:
-    """A stored receipt, refused unless its hash covers its payload and its limitations are whole."""
-    data = read_data(path)
-    receipt = validated(data, Receipt, str(path))
-    mend = "Use the receipt as it was written, or run the build again."
-    if receipt.payload.limitations != LIMITATIONS:
-        raise Refusal("limitations_altered", str(path), "the receipt's limitations were changed", mend)
-    if digest(data["payload"]) != receipt.payload_sha256:
-        raise Refusal("payload_hash_mismatch", str(path), "the receipt was changed after it was written", mend)
-    return receipt

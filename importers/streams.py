@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-from contextsafe.contracts.documents import unreadable
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.errors import Refusal, unreadable
 from contextsafe.contracts.text import to_text
 
 BLOCK_BYTES = 1 << 20

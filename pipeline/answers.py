@@ -16,10 +16,10 @@ from contextsafe.contracts.delta import FindingChange
 from contextsafe.contracts.divergence import Finding, Gap
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
+from contextsafe.pipeline.explaining.builds import StoredBuild, list_builds, natural_order
+from contextsafe.pipeline.explaining.journey import Sighted, Stop, Trail, patient_journey
 from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.explaining.builds import StoredBuild, list_builds, natural_order
-from contextsafe.tasks.explaining.journey import Sighted, Stop, Trail, patient_journey
-from contextsafe.tasks.publishing.folder import MANIFEST
+from contextsafe.tasks.engine.folder import MANIFEST
 from contextsafe.tasks.rendering.sentences import sentence
 
 PAGE_ITEMS, PAGE_BYTES = 50, 24_000

@@ -10,14 +10,15 @@ from typing import Any
 
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.receipt import Receipt, Verdict, read_receipt, verdict_of
+from contextsafe.contracts.receipt import Receipt, Verdict, verdict_of
 from contextsafe.pipeline.launcher import Crew, forget_tasks, import_luigi, run_steps
-from contextsafe.tasks.files import write_atomically
-from contextsafe.tasks.job import Job, Work
-from contextsafe.tasks.publishing.folder import BuildFolder
-from contextsafe.tasks.store import CACHE_FOLDER, Store
-from contextsafe.tasks.upkeep.locks import in_use
-from contextsafe.tasks.workspace import build_folder
+from contextsafe.pipeline.upkeep.locks import in_use
+from contextsafe.tasks.engine.documents import read_receipt
+from contextsafe.tasks.engine.files import write_atomically
+from contextsafe.tasks.engine.folder import BuildFolder
+from contextsafe.tasks.engine.job import Job, Work
+from contextsafe.tasks.engine.store import CACHE_FOLDER, Store
+from contextsafe.tasks.engine.workspace import build_folder
 
 __all__ = ["Comparison", "Refusal", "Run", "diff", "load_receipt", "receipt_task", "run", "run_many"]
 
@@ -111,7 +112,7 @@ def _run_and_publish(roots: list[Any], crew: Crew) -> None:
 
 def receipt_task(pathway: Pathlike, build: str, *, since: datetime | None = None, lang: str = "en-US") -> Any:
     """A luigi task for a workflow of your own to require. Its output is the build's receipt.json."""
-    import_module("contextsafe.tasks.step")  # This imports luigi plainly, so the workflow's own settings hold.
+    import_module("contextsafe.tasks.engine.step")  # This imports luigi plainly, so the workflow's own settings hold.
     return _prepared(Path(pathway).absolute(), build, since, lang)
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from contextsafe.contracts.case import Case
-from contextsafe.contracts.documents import read_document
 from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.rules import RuleSet
 from contextsafe.pipeline.options import path_option
+from contextsafe.tasks.engine.documents import read_document
 
 
 def bundle_options(command: Any) -> Any:

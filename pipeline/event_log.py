@@ -6,7 +6,7 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.upkeep import CommandEvent, Ending
 from contextsafe.pipeline.console import GATE_FAILED, INTERRUPTED, USAGE, Call
 from contextsafe.pipeline.outputs import is_same_file
-from contextsafe.tasks.upkeep.events import event_log
+from contextsafe.pipeline.upkeep.events import event_log
 
 _ENDINGS: dict[int, Ending] = {
     0: "succeeded",

@@ -8,8 +8,8 @@ import click
 from contextsafe.contracts.canonical import sha256
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.console import say_bytes
-from contextsafe.tasks.files import read_if_there, unwritable, write_atomically
-from contextsafe.tasks.store import Store
+from contextsafe.tasks.engine.files import read_if_there, unwritable, write_atomically
+from contextsafe.tasks.engine.store import Store
 
 
 def deliver(content: bytes, output: Path | None) -> None:

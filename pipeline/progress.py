@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from contextsafe.pipeline.console import option
-from contextsafe.tasks.job import Job
+from contextsafe.tasks.engine.job import Job
 from contextsafe.tasks.rendering.escaping import one_line
 
 if TYPE_CHECKING:

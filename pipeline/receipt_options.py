@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from contextsafe.pipeline.options import PATH, path_option
-from contextsafe.tasks.publishing.folder import RECEIPT, BuildFolder
-from contextsafe.tasks.workspace import Workspace, build_folder, review_log_for
+from contextsafe.tasks.engine.folder import RECEIPT, BuildFolder
+from contextsafe.tasks.engine.workspace import Workspace, build_folder, review_log_for
 
 _HOW = "give PATHWAY and --build, or --receipt"
 

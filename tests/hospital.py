@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.pathway import JudgeSettings, ReadSettings
 from contextsafe.fixtures.hospital.faults import FAULTS
 from contextsafe.fixtures.hospital.simulator import Feed, Hospital, Injection
@@ -14,7 +15,6 @@ from contextsafe.importers.reading import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.tasks.divergence.origins import find_divergence
 from contextsafe.tasks.evaluation.evaluate import evaluate
-from contextsafe.tasks.mapping.glossary import Glossary
 from contextsafe.tasks.mapping.observe import observe
 from contextsafe.tasks.rules.expand import expand
 from support import AS_OF, charts, pack

@@ -5,11 +5,11 @@ from datetime import date
 
 import pytest
 
-from contextsafe.contracts.pack_folder import read_pack
 from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.starter import starter_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
+from contextsafe.tasks.engine.pack_folder import read_pack
 from support import AS_OF, BUILD, EMITTED, Site, cli
 
 SIGNERS = ("--signer", "clinical:LAB", "--signer", "technical:INTERFACES")

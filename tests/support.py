@@ -9,7 +9,6 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-from contextsafe.contracts.pack_folder import read_pack
 from contextsafe.fixtures import PACK_FOLDER
 from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
@@ -17,8 +16,9 @@ from contextsafe.fixtures.starter import starter_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
 from contextsafe.importers.reading import read_boundary
 from contextsafe.pipeline.cli import invoke
+from contextsafe.tasks.engine.pack_folder import read_pack
+from contextsafe.tasks.engine.workspace import Workspace
 from contextsafe.tasks.receipt.direct import documents_from_readings
-from contextsafe.tasks.workspace import Workspace
 
 AS_OF = date(2027, 1, 1)
 BUILD = "b1"

@@ -6,7 +6,7 @@ import pytest
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.errors import Refusal
-from contextsafe.tasks.chain import Chain
+from contextsafe.pipeline.chain import Chain
 
 
 class Note(Contract):

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from contextsafe.pipeline import api
-from contextsafe.tasks.store import Store
+from contextsafe.tasks.engine.store import Store
 from support import BUILD, cli
 from upkeep_support import files, small_site
 

@@ -12,8 +12,8 @@ import pytest
 
 from contextsafe.contracts.build import Sources
 from contextsafe.importers.reading import read_boundary
-from contextsafe.tasks.evidence.locate import locate
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.pipeline.evidence.locate import locate
+from contextsafe.tasks.engine.workspace import Workspace
 from support import BUILD, cli, emitted
 from upkeep_support import small_site
 

@@ -4,7 +4,7 @@ import pytest
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingProfile
-from contextsafe.tasks.mapping.profile import check_profile
+from contextsafe.contracts.mapping_checks import check_profile
 from hospital import Judged, changed, chart, export, glossary
 
 IDENTITY, SEX, SPCU = "gender_identity", "recorded_sex_or_gender", "sex_parameter_for_clinical_use"

@@ -9,7 +9,7 @@ import pytest
 from contextsafe.contracts.outcomes import Reason
 from contextsafe.contracts.rules import Predicate, RuleSet
 from contextsafe.fixtures.hospital.faults import FAULTS, GATE_FAULTS
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace
 from support import pack
 
 DOCS = Path(__file__).parent.parent / "docs"

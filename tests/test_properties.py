@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingProfile, MappingRow
+from contextsafe.contracts.mapping_checks import check_profile
 from contextsafe.contracts.values import CONCEPTS, LAB
 from contextsafe.fixtures.hospital.faults import FAULTS, FEED_FORMATS
 from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.mapping.profile import check_profile
+from contextsafe.tasks.engine.workspace import Workspace
 from contextsafe.tasks.receipt.direct import documents_from_readings
-from contextsafe.tasks.workspace import Workspace
 from hospital import Judged, faulty_export, glossary, reading
 from support import Site
 

@@ -10,11 +10,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.values import Pronouns
 from contextsafe.fixtures.writers import fhir, table
 from contextsafe.fixtures.writers.hl7v2 import write_messages
 from contextsafe.importers.hl7v2.syntax import syntax_of
-from contextsafe.tasks.mapping.glossary import Glossary
 from contextsafe.tasks.mapping.observe import observe
 from reading import NOON, codes, connector, fhir_xml, mirth, ndjson, read, tokens, zipped
 from support import AS_OF, charts, pack

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from contextsafe.pipeline import api
-from contextsafe.tasks.review.ledger import Ledger
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.pipeline.review.ledger import Ledger
+from contextsafe.tasks.engine.workspace import Workspace
 from support import cli
 
 RELEASED = Path(__file__).parent / "released"

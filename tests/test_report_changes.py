@@ -3,7 +3,7 @@
 import pytest
 
 from contextsafe.pipeline import api
-from contextsafe.tasks.explaining.builds import natural_order
+from contextsafe.pipeline.explaining.builds import natural_order
 from report_support import give_faults, page, words
 from support import Site, cli
 

@@ -15,7 +15,7 @@ from contextsafe.contracts.build import Sources
 from contextsafe.contracts.receipt import LIMITATIONS
 from contextsafe.contracts.rulebook import Results
 from contextsafe.pipeline import api
-from contextsafe.tasks.explaining.builds import StoredBuild
+from contextsafe.pipeline.explaining.builds import StoredBuild
 from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
 from contextsafe.tasks.rendering.pages import findings_page, keying_sheet, receipt_page
 from contextsafe.tasks.rendering.report import Report

@@ -10,8 +10,8 @@ import pytest
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.review import Decision, LoggedEvent
 from contextsafe.pipeline import api
-from contextsafe.tasks.review import ledger
-from contextsafe.tasks.review.ledger import Ledger
+from contextsafe.pipeline.review import ledger
+from contextsafe.pipeline.review.ledger import Ledger
 from sign_off import SIGNERS, clock, failing, flipped  # noqa: F401
 from support import AS_OF, BUILD, cli, replace_in
 

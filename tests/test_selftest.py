@@ -5,8 +5,8 @@ import json
 import pytest
 
 from contextsafe.fixtures.hospital.faults import FAULTS, GATE_FAULTS
-from contextsafe.tasks.selftest.formats import formats_in_use
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.pipeline.selftest.formats import formats_in_use
+from contextsafe.tasks.engine.workspace import Workspace
 from hospital import chart, export
 from support import Site, cli, replace_in
 

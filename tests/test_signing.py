@@ -11,7 +11,7 @@ from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
 from contextsafe.contracts.signatures import DsseEnvelope
-from contextsafe.tasks.signing.envelope import is_valid
+from contextsafe.pipeline.signing.envelope import is_valid
 from sign_off import clock, failing, flipped  # noqa: F401
 from support import cli, replace_in
 
@@ -256,5 +256,5 @@ def test_a_signed_acceptance_that_was_withdrawn_or_has_expired_is_named(site, mo
 
     site.review("withdrawn", "--finding", ids[0])
     assert f"No longer accepted: {ids[0]}\n" in cli(*verify).out
-    monkeypatch.setattr("contextsafe.tasks.review.ledger.date", clock(date.max))
+    monkeypatch.setattr("contextsafe.pipeline.review.ledger.date", clock(date.max))
     assert sorted(cli(*verify, "--json").json["no_longer_accepted"]) == sorted(ids)

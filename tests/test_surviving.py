@@ -15,7 +15,7 @@ import pytest
 
 from contextsafe.contracts.canonical import sha256
 from contextsafe.pipeline import api
-from contextsafe.tasks.files import write_atomically
+from contextsafe.tasks.engine.files import write_atomically
 from support import BUILD, COMMAND, Site, cli, emitted
 
 # The command line, which signals itself at the nth time that it opens, renames or removes a file in the site.

@@ -10,7 +10,7 @@ from contextsafe.fixtures import REFERENCE_FOLDER
 from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace
 from hospital import Judged, changed, chart, export
 from support import AS_OF, EMITTED, cli, findings, pack
 

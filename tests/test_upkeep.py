@@ -187,7 +187,7 @@ def test_a_log_that_is_a_link_is_neither_read_nor_written(tmp_path):
     assert (tmp_path / "theirs").read_text() == ""
 
 
-@pytest.mark.parametrize(("line", "unwanted"), [("--help", "pydantic"), ("diagnostics", "contextsafe.tasks.chain")])
+@pytest.mark.parametrize(("line", "unwanted"), [("--help", "pydantic"), ("diagnostics", "contextsafe.pipeline.chain")])
 def test_help_and_an_unused_log_import_nothing_heavy(line, unwanted):
     script = "import sys; from contextsafe.pipeline.cli import invoke; invoke(sys.argv[1:2]); print(*sys.modules)"
 

@@ -142,7 +142,7 @@ def test_a_later_release_that_comes_to_the_same_results_verifies_a_build(failing
     monkeypatch.setattr("contextsafe.tasks.receipt.assemble.VERSION", "9.0.0")
     assert differences(failing) == {("recomputed", "receipt.json")}
 
-    monkeypatch.setattr("contextsafe.tasks.verification.verify.code_digest", lambda: "0" * 64)
+    monkeypatch.setattr("contextsafe.pipeline.verification.verify.code_digest", lambda: "0" * 64)
 
     assert differences(failing) == set()
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from contextsafe.pipeline.console import say, say_bytes, shown
+from contextsafe.pipeline.evidence.capture import capture
+from contextsafe.pipeline.evidence.export_command import ExportCommand
 from contextsafe.pipeline.options import Command, build_option, pathway_argument
-from contextsafe.tasks.evidence.capture import capture
-from contextsafe.tasks.evidence.export_command import ExportCommand
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace
 
 
 class _Capture(Command):

@@ -5,7 +5,7 @@ import click
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.options import Command, output_option, workspace_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.upkeep import cleanup
+from contextsafe.pipeline.upkeep import cleanup
 
 
 @click.command("cleanup", cls=Command)

@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from contextsafe.contracts.documents import nearest_hint
-from contextsafe.fixtures.hospital.demo import FEEDS, boundaries_for, builds_for, demo_files, usual_boundary
+from contextsafe.fixtures import PACK_FOLDER
+from contextsafe.fixtures.hospital.demo import AS_OF, FEEDS, boundaries_for, builds_for, demo_files, usual_boundary
 from contextsafe.fixtures.hospital.faults import FAULTS, GATE_FAULTS
 from contextsafe.fixtures.hospital.simulator import Injection
 from contextsafe.pipeline.api import diff, run
@@ -11,6 +12,7 @@ from contextsafe.pipeline.console import say
 from contextsafe.pipeline.options import PATH, Command
 from contextsafe.pipeline.outputs import write_new_files
 from contextsafe.pipeline.summaries import summarise_diff, summarise_run
+from contextsafe.tasks.engine.pack_folder import read_pack
 
 
 @click.command("demo", cls=Command)
@@ -33,7 +35,7 @@ def command(folder: Path, fault: str | None, at: str | None, list_faults: bool) 
     if at and not fault:
         raise click.UsageError("--at needs a --fault")
     injection = _injection(fault, at) if fault else None
-    write_new_files(folder, demo_files(injection))
+    write_new_files(folder, demo_files(read_pack(PACK_FOLDER, AS_OF), injection))
     if injection:
         say(f"Injected at {injection.at}: {injection.fault.id}, {injection.fault.title}", bold=True)
     pathway, builds = folder / "pathway.toml", builds_for(injection)

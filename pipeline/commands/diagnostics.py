@@ -4,7 +4,7 @@ import click
 
 from contextsafe.pipeline.options import Command, output_option, workspace_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.upkeep.diagnostics import diagnose
+from contextsafe.pipeline.upkeep.diagnostics import diagnose
 
 
 @click.command("diagnostics", cls=Command)

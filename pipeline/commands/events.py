@@ -5,7 +5,7 @@ import click
 from contextsafe.pipeline.event_log import refuse_output_over_log
 from contextsafe.pipeline.options import Group, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.upkeep import events
+from contextsafe.pipeline.upkeep import events
 
 
 @click.group("events", cls=Group)

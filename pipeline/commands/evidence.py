@@ -7,10 +7,10 @@ from contextsafe.contracts.canonical import readable_json
 from contextsafe.contracts.evidence import KeptBuild
 from contextsafe.pipeline.commands import preflight
 from contextsafe.pipeline.console import GATE_FAILED, say, say_bytes, shown
+from contextsafe.pipeline.evidence.keep import export, keep, state_of
+from contextsafe.pipeline.evidence.kept import KeptEvidence
 from contextsafe.pipeline.options import Group, build_option, date_option, path_option, pathway_argument
-from contextsafe.tasks.evidence.keep import export, keep, state_of
-from contextsafe.tasks.evidence.kept import KeptEvidence
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace
 
 
 @click.group("evidence", cls=Group)

@@ -6,8 +6,8 @@ import click
 from contextsafe.contracts.build import SourceFile
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.console import say, say_bytes
+from contextsafe.pipeline.explaining.journey import Journey, Sighted, Stop, Trail, patient_journey
 from contextsafe.pipeline.options import Command, build_option, pathway_argument
-from contextsafe.tasks.explaining.journey import Journey, Sighted, Stop, Trail, patient_journey
 from contextsafe.tasks.rendering.concepts import concept_name, item_name
 from contextsafe.tasks.rendering.reasons import WORDINGS
 from contextsafe.tasks.rendering.sentences import reason_words, sentence
@@ -38,7 +38,7 @@ def command(pathway: Path, case: str, build: str, evidence: bool, as_json: bool)
 
 
 def _tell_with_sources(pathway: Path, journey: Journey) -> None:
-    from contextsafe.tasks.explaining.evidence import quote_sources
+    from contextsafe.pipeline.explaining.evidence import quote_sources
 
     quotes = quote_sources(pathway, journey)
     _tell(journey, quotes.text)

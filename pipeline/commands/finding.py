@@ -5,18 +5,19 @@ from typing import Any, get_args
 import click
 
 from contextsafe.contracts.canonical import sha256
-from contextsafe.contracts.documents import read_document, validated
+from contextsafe.contracts.documents import validated
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.receipt import Receipt, read_receipt
+from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import Decision, Disposition, Rationale, ReviewEvent, ReviewState, Severity
 from contextsafe.contracts.values import Subject
 from contextsafe.pipeline.console import GATE_FAILED, say
 from contextsafe.pipeline.options import Group, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver, refuse_output_over_input
 from contextsafe.pipeline.receipt_options import named_log, named_receipt, receipt_options
-from contextsafe.tasks.review.ledger import Ledger, gate_day, outcomes_of
-from contextsafe.tasks.review.record import record
-from contextsafe.tasks.review.remediation import Rerun
+from contextsafe.pipeline.review.ledger import Ledger, gate_day, outcomes_of
+from contextsafe.pipeline.review.record import record
+from contextsafe.pipeline.review.remediation import Rerun
+from contextsafe.tasks.engine.documents import read_document, read_receipt
 
 
 @click.group("finding", cls=Group)

@@ -3,9 +3,9 @@ from pathlib import Path
 import click
 
 from contextsafe.pipeline.console import say, say_bytes
+from contextsafe.pipeline.explaining.history import Episode, History, finding_history
 from contextsafe.pipeline.options import Command, pathway_argument
 from contextsafe.pipeline.summaries import counts_in_words, say_list
-from contextsafe.tasks.explaining.history import Episode, History, finding_history
 from contextsafe.tasks.rendering.changes import DOUBTS
 from contextsafe.tasks.rendering.sentences import sentence_and_patients
 from contextsafe.tasks.rendering.statuses import COLOURS

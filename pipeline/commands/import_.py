@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from contextsafe.contracts.case import Case
-from contextsafe.contracts.documents import read_document
 from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.pathway import FORMATS, Format, ReadSettings
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
@@ -14,9 +14,8 @@ from contextsafe.importers.streams import Source
 from contextsafe.pipeline.console import note_warning
 from contextsafe.pipeline.options import Command, checkpoint_option, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.mapping.glossary import Glossary
+from contextsafe.tasks.engine.documents import read_document, read_profile
 from contextsafe.tasks.mapping.observe import observe
-from contextsafe.tasks.mapping.profile import read_profile
 
 
 @click.command("import", cls=Command)

@@ -7,8 +7,8 @@ from contextsafe.fixtures.starter import BOUNDARIES, starter_files
 from contextsafe.pipeline.console import say
 from contextsafe.pipeline.options import PATH, Command
 from contextsafe.pipeline.outputs import write_new_files
-from contextsafe.tasks.files import make_folder
-from contextsafe.tasks.workspace import build_folder
+from contextsafe.tasks.engine.files import make_folder
+from contextsafe.tasks.engine.workspace import build_folder
 
 
 @click.command("init", cls=Command)

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from contextsafe.pipeline.console import say
+from contextsafe.pipeline.inspection.overview import BoundaryReport, Inspection, inspect
 from contextsafe.pipeline.options import Command, build_option, pathway_argument
-from contextsafe.tasks.inspection.overview import BoundaryReport, Inspection, inspect
-from contextsafe.tasks.workspace import Workspace, build_folder
+from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
 _MOST_LISTED = 20
 _WIDTH = 100

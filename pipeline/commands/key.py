@@ -42,7 +42,7 @@ def generate(output: Path, encrypt: bool, passphrase_env: str | None) -> None:
 
     Example: contextsafe key generate --output keys/clinical --encrypt
     """
-    from contextsafe.tasks.signing import keys
+    from contextsafe.pipeline.signing import keys
 
     if output.is_dir():
         raise click.BadParameter("this is a folder; add a name for the key", param_hint="--output")

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
+from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import CompiledProfile
-from contextsafe.contracts.pack_folder import read_pack
 from contextsafe.fixtures import PACK_FOLDER
 from contextsafe.pipeline.options import Group, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.mapping.glossary import Glossary
-from contextsafe.tasks.mapping.profile import read_profile
+from contextsafe.tasks.engine.documents import read_profile
+from contextsafe.tasks.engine.pack_folder import read_pack
 
 
 @click.group("mapping", cls=Group)

@@ -6,7 +6,7 @@ import click
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.answers import Answers
 from contextsafe.pipeline.options import Command, pathway_argument
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace
 
 
 @click.command("mcp", cls=Command)

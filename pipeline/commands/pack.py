@@ -10,10 +10,10 @@ from contextsafe.fixtures.writers.hl7v2 import V2Style
 from contextsafe.pipeline.console import say
 from contextsafe.pipeline.options import Group, date_option, lang_option, output_option, path_option, pathway_argument
 from contextsafe.pipeline.outputs import deliver, write_new_files
-from contextsafe.tasks.governance.packs import compile_pack
+from contextsafe.tasks.engine.store import CACHE_FOLDER, Store
+from contextsafe.tasks.engine.workspace import Workspace
+from contextsafe.tasks.plan.packs import compile_pack
 from contextsafe.tasks.rendering.pages import keying_sheet
-from contextsafe.tasks.store import CACHE_FOLDER, Store
-from contextsafe.tasks.workspace import Workspace
 
 
 @click.group("pack", cls=Group)

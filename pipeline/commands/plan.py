@@ -7,9 +7,9 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.fixtures.starter import BOUNDARIES
 from contextsafe.pipeline.options import PATH, Group, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.governance.packs import compile_pack
-from contextsafe.tasks.governance.plans import compile_plan
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace
+from contextsafe.tasks.plan.packs import compile_pack
+from contextsafe.tasks.plan.plans import compile_plan
 
 
 @click.group("plan", cls=Group)

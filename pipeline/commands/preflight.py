@@ -2,15 +2,15 @@ from pathlib import Path
 
 import click
 
-from contextsafe.contracts.documents import read_document
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import FORMATS, Format
 from contextsafe.contracts.plan import Plan
 from contextsafe.importers.streams import Source
+from contextsafe.pipeline.evidence.preflight import ENVELOPE_MEDIA_TYPE, planned_intake, preflight
 from contextsafe.pipeline.options import PATH, Command, checkpoint_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.governance.preflight import ENVELOPE_MEDIA_TYPE, planned_intake, preflight
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.documents import read_document
+from contextsafe.tasks.engine.workspace import Workspace
 
 
 @click.command("preflight", cls=Command)

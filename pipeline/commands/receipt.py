@@ -5,18 +5,17 @@ from typing import TYPE_CHECKING
 import click
 
 from contextsafe.contracts.canonical import readable_json
-from contextsafe.contracts.documents import read_bytes
-from contextsafe.contracts.receipt import read_receipt
 from contextsafe.pipeline.commands.key import passphrase_option, read_passphrase
 from contextsafe.pipeline.console import GATE_FAILED, say, say_bytes, shown
 from contextsafe.pipeline.options import Group, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
 from contextsafe.pipeline.receipt_options import named_log, named_receipt, receipt_options
 from contextsafe.tasks.diffing.compare import compare_receipts
+from contextsafe.tasks.engine.documents import read_bytes, read_receipt
 
 if TYPE_CHECKING:
-    from contextsafe.tasks.signing.statement import Signed
-    from contextsafe.tasks.signing.trust import Checked
+    from contextsafe.pipeline.signing.statement import Signed
+    from contextsafe.pipeline.signing.trust import Checked
 
 PROVES = (
     "Holders of keys that the trust file gives these roles signed this exact receipt, each in that role.",
@@ -72,10 +71,10 @@ def sign(
 
     Example: contextsafe receipt sign --receipt builds/2027.1/receipt.json --key keys/clinical.key --role clinical
     """
-    from contextsafe.tasks.signing.envelope import envelope_path
-    from contextsafe.tasks.signing.keys import read_private_key
-    from contextsafe.tasks.signing.sign import add_signature
-    from contextsafe.tasks.signing.statement import Record
+    from contextsafe.pipeline.signing.envelope import envelope_path
+    from contextsafe.pipeline.signing.keys import read_private_key
+    from contextsafe.pipeline.signing.sign import add_signature
+    from contextsafe.pipeline.signing.statement import Record
 
     receipt = named_receipt(pathway, build, receipt)
     if log:
@@ -104,7 +103,7 @@ def verify(
 
     Example: contextsafe receipt verify --receipt builds/2027.1/receipt.json --trust trust.toml
     """
-    from contextsafe.tasks.signing.trust import Keyring, check_signatures
+    from contextsafe.pipeline.signing.trust import Keyring, check_signatures
 
     receipt = named_receipt(pathway, build, receipt)
     read_bytes(receipt)  # A mistyped name is refused, not reported as unsigned.

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import click
 
-from contextsafe.contracts.receipt import read_receipt
 from contextsafe.pipeline.options import Command, lang_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
+from contextsafe.tasks.engine.documents import read_receipt
 from contextsafe.tasks.rendering.pages import receipt_page
 
 

@@ -6,8 +6,8 @@ import click
 from contextsafe.contracts.selftest import Catch, SelfTest, Trial
 from contextsafe.pipeline.console import say, say_bytes
 from contextsafe.pipeline.options import Command, pathway_argument
-from contextsafe.tasks.selftest.trials import selftest
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.pipeline.selftest.trials import selftest
+from contextsafe.tasks.engine.workspace import Workspace
 
 _CELLS: dict[Catch, str] = {
     "caught": "caught",

@@ -4,7 +4,7 @@ import click
 
 from contextsafe.pipeline.options import Command, output_option, workspace_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.upkeep.support import support_bundle
+from contextsafe.pipeline.upkeep.support import support_bundle
 
 
 @click.command("support-bundle", cls=Command)

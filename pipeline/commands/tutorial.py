@@ -6,7 +6,7 @@ from contextsafe.fixtures.tutorial import finished_files, starting_files
 from contextsafe.pipeline.console import say
 from contextsafe.pipeline.options import PATH, Command
 from contextsafe.pipeline.outputs import write_new_files
-from contextsafe.tasks.files import read_if_there, write_atomically
+from contextsafe.tasks.engine.files import read_if_there, write_atomically
 
 
 @click.command("tutorial", cls=Command)

@@ -6,7 +6,7 @@ import click
 from contextsafe.contracts.canonical import readable_json
 from contextsafe.pipeline.console import GATE_FAILED, say, say_bytes
 from contextsafe.pipeline.options import LANGUAGES, Command, build_option, pathway_argument
-from contextsafe.tasks.verification.verify import Verification, verify
+from contextsafe.pipeline.verification.verify import Verification, verify
 
 
 @click.command("verify", cls=Command)

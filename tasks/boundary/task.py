@@ -5,8 +5,8 @@ from contextsafe.contracts.base import Contract
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.readings import Reading
 from contextsafe.importers.reading import read_boundary
-from contextsafe.tasks.step import BoundaryStep
-from contextsafe.tasks.store import code_digest
+from contextsafe.tasks.engine.step import BoundaryStep
+from contextsafe.tasks.engine.store import code_digest
 
 
 class ReadBoundary(BoundaryStep):

@@ -4,9 +4,9 @@ from contextsafe.contracts.base import Contract
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.job import Work
+from contextsafe.tasks.engine.job import Work
+from contextsafe.tasks.engine.step import Step
 from contextsafe.tasks.rendering.pages import delta_page
-from contextsafe.tasks.step import Step
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

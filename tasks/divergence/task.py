@@ -1,9 +1,9 @@
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.rulebook import Results, Rulebook
 from contextsafe.tasks.divergence.origins import find_divergence
+from contextsafe.tasks.engine.step import BuildStep, Step
 from contextsafe.tasks.evaluation.task import Evaluate
 from contextsafe.tasks.rules.task import ExpandRules
-from contextsafe.tasks.step import BuildStep, Step
 
 
 class FindDivergence(BuildStep):

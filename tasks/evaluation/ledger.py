@@ -5,7 +5,9 @@ from functools import cached_property
 
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import MappingRow, RowSource, RowTarget
+from contextsafe.contracts.mapping_checks import check_row
 from contextsafe.contracts.observations import LocalToken
 from contextsafe.contracts.outcomes import Evidence, MappingTrace, Result, Trace
 from contextsafe.contracts.readings import Count
@@ -13,8 +15,6 @@ from contextsafe.contracts.rulebook import Detail, Expectation, Results, Ruleboo
 from contextsafe.contracts.values import Concept, Value, presence
 from contextsafe.tasks.evaluation.evidence import Record, Said
 from contextsafe.tasks.evaluation.judge import Judgement, Problem
-from contextsafe.tasks.mapping.glossary import Glossary
-from contextsafe.tasks.mapping.profile import check_row
 
 # Artifacts grow with the number of rules, however many sightings differ.
 MOST_LISTED = 5

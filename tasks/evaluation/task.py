@@ -1,10 +1,10 @@
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.rulebook import Rulebook
+from contextsafe.tasks.engine.step import BuildStep, Step
 from contextsafe.tasks.evaluation.evaluate import evaluate
 from contextsafe.tasks.mapping.task import MapBoundary
 from contextsafe.tasks.rules.task import ExpandRules
-from contextsafe.tasks.step import BuildStep, Step
 
 
 def mapped_boundaries(step: BuildStep) -> dict[str, Step]:

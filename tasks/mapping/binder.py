@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import Binding, MappingProfile, MappingRow
+from contextsafe.contracts.mapping_checks import binding_of, carrier_of, facet_of, target_of
 from contextsafe.contracts.observations import LocalToken
 from contextsafe.contracts.readings import Statement, Token
 from contextsafe.contracts.terminology import (
@@ -26,8 +28,6 @@ from contextsafe.contracts.values import (
     Period,
     Value,
 )
-from contextsafe.tasks.mapping.glossary import Glossary
-from contextsafe.tasks.mapping.profile import binding_of, carrier_of, facet_of, target_of
 
 SEX_SYSTEMS = (V2_SEX, FHIR_GENDER)
 

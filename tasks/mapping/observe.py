@@ -2,6 +2,7 @@
 
 from itertools import count
 
+from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.observations import (
     MappingNote,
@@ -14,7 +15,6 @@ from contextsafe.contracts.outcomes import Evidence
 from contextsafe.contracts.readings import RawSighting, Reading, Statement, Token
 from contextsafe.contracts.values import CONCEPTS, LAB, NAME, NameToUse, Period, has_ended
 from contextsafe.tasks.mapping.binder import Binder
-from contextsafe.tasks.mapping.glossary import Glossary
 
 # Not the package's version: an upgrade that maps the same way must give the same results.
 _BUILT_IN_MAPPING = "1.0.0"

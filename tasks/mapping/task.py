@@ -1,8 +1,8 @@
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.readings import Reading
 from contextsafe.tasks.boundary.task import ReadBoundary
+from contextsafe.tasks.engine.step import BoundaryStep, Step
 from contextsafe.tasks.mapping.observe import observe
-from contextsafe.tasks.step import BoundaryStep, Step
 
 
 class MapBoundary(BoundaryStep):

@@ -1,12 +1,12 @@
 import luigi
 
 from contextsafe.contracts.build import Manifest
-from contextsafe.tasks.job import Done, Job
-from contextsafe.tasks.publishing.folder import BuildFolder, visible_files
+from contextsafe.tasks.engine.folder import BuildFolder, visible_files
+from contextsafe.tasks.engine.job import Done, Job
+from contextsafe.tasks.engine.step import Step, WorkParameter
+from contextsafe.tasks.engine.store import code_digest
 from contextsafe.tasks.receipt.task import IssueReceipt
 from contextsafe.tasks.rendering.task import RenderFindings, RenderReceipt
-from contextsafe.tasks.step import Step, WorkParameter
-from contextsafe.tasks.store import code_digest
 
 
 class PublishBuild(luigi.Task):

@@ -22,7 +22,7 @@ from contextsafe.contracts.receipt import (
     Scope,
 )
 from contextsafe.contracts.rulebook import Results
-from contextsafe.tasks.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace
 
 
 class Provenance(Contract):

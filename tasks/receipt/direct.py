@@ -13,11 +13,11 @@ from contextsafe.contracts.receipt import Inputs, Receipt, Scope
 from contextsafe.contracts.rulebook import Results, Rulebook
 from contextsafe.contracts.rules import RuleSet
 from contextsafe.tasks.divergence.origins import find_divergence
+from contextsafe.tasks.engine.workspace import Workspace
 from contextsafe.tasks.evaluation.evaluate import evaluate
 from contextsafe.tasks.mapping.observe import observe
 from contextsafe.tasks.receipt.assemble import Provenance, assemble, evidence_digest, provenance_of
 from contextsafe.tasks.rules.expand import expand, rulebook_for
-from contextsafe.tasks.workspace import Workspace
 
 
 def documents_from_readings(

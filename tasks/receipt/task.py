@@ -4,11 +4,11 @@ from contextsafe.contracts.base import Contract
 from contextsafe.contracts.divergence import Divergence
 from contextsafe.contracts.rulebook import Results
 from contextsafe.tasks.divergence.task import FindDivergence
+from contextsafe.tasks.engine.step import BuildStep, Step
 from contextsafe.tasks.evaluation.task import Evaluate
-from contextsafe.tasks.governance.task import ValidatePlan
+from contextsafe.tasks.plan.task import ValidatePlan
 from contextsafe.tasks.receipt.assemble import Provenance, assemble, evidence_digest, provenance_of
 from contextsafe.tasks.rules.task import ExpandRules
-from contextsafe.tasks.step import BuildStep, Step
 
 
 class IssueReceipt(BuildStep):

@@ -4,12 +4,12 @@ from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import Sources
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.rulebook import Results
+from contextsafe.tasks.engine.step import BuildStep, Step
 from contextsafe.tasks.evaluation.task import Evaluate
 from contextsafe.tasks.receipt.task import IssueReceipt
 from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
 from contextsafe.tasks.rendering.pages import findings_page, receipt_page
 from contextsafe.tasks.rendering.report import Report
-from contextsafe.tasks.step import BuildStep, Step
 
 
 class ListSources(BuildStep):

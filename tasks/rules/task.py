@@ -1,6 +1,6 @@
 from contextsafe.contracts.base import Contract
+from contextsafe.tasks.engine.step import BuildStep
 from contextsafe.tasks.rules.expand import expand
-from contextsafe.tasks.step import BuildStep
 
 
 class ExpandRules(BuildStep):

@@ -9,12 +9,12 @@ import string
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from contextsafe.contracts.pack_folder import read_pack
 from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.starter import starter_files
 from contextsafe.fixtures.writers import fhir, table
 from contextsafe.fixtures.writers.hl7v2 import V2Style, write_messages
+from contextsafe.tasks.engine.pack_folder import read_pack
 
 AS_OF = date(2027, 1, 1)
 START = datetime(2027, 1, 1, 9)

@@ -1,0 +1,144 @@
+"""File an export command's output as a boundary's evidence."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from contextsafe.contracts.documents import nearest_hint
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.evidence import Capture
+from contextsafe.contracts.readings import Count
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.streams import Part, Source, visit_parts
+from contextsafe.pipeline.evidence.export_command import ExportCommand
+from contextsafe.pipeline.evidence.resources import fhir_entries
+from contextsafe.pipeline.upkeep.locks import in_use
+from contextsafe.tasks.engine.files import TEMPORARY_PREFIX, make_folder, sync_folder, unchanged, write_atomically
+from contextsafe.tasks.engine.store import CACHE_FOLDER
+from contextsafe.tasks.engine.workspace import Workspace, build_folder
+
+CAPTURES_FOLDER = "captures"
+_OUTPUT = "the command's output"
+_WILDCARD = re.compile(r"[*?[]")
+
+
+class Captured(NamedTuple):
+    """`other_files` counts the boundary's evidence besides this."""
+
+    record: Capture
+    path: Path
+    other_files: int
+
+
+def capture(workspace: Workspace, build: str, boundary: str, command: ExportCommand) -> Captured:
+    build_folder(workspace.file, build)
+    if boundary not in workspace.pathway.boundaries:
+        names = workspace.pathway.boundaries
+        mend = nearest_hint(boundary, set(names)) or f"Use one of {', '.join(names)}."
+        raise Refusal("unknown_boundary", "--boundary", "the pathway has no such boundary", mend)
+    workspace.intake(boundary)  # A fault in the pack shows now, and not after a long export.
+    place, program = _place(workspace, build, boundary), command.program()
+    root = workspace.file.parent
+    with in_use(root):
+        # Outside the evidence folder, where a run would take it for evidence.
+        descriptor, name = tempfile.mkstemp(prefix=TEMPORARY_PREFIX, dir=root / CACHE_FOLDER)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                command.run(file)
+                file.flush()
+                os.fsync(file.fileno())
+            output = Source.at(Path(name), _OUTPUT)
+            counts = _gated(workspace, build, boundary, output)
+            target = place.with_name(place.name.replace("*", f"capture-{output.sha256[:12]}", 1).replace("*", ""))
+            _file(output, target)
+        finally:
+            Path(name).unlink(missing_ok=True)
+        record = Capture(
+            build=build,
+            boundary=boundary,
+            program_sha256=_program_hash(program),
+            sha256=output.sha256,
+            size=output.size,
+            records=counts["records"],
+            other_patients=counts["other_patients"],
+        )
+        write_atomically(root / CAPTURES_FOLDER / build / boundary / f"{output.sha256}.json", record.to_bytes())
+    return Captured(record, target, len(workspace.evidence_files(boundary, build)) - 1)
+
+
+def _place(workspace: Workspace, build: str, boundary: str) -> Path:
+    """A path that the boundary's `files` will find. A * in its name is still to be filled in."""
+    for pattern in workspace.patterns(boundary, build):
+        is_folder = pattern.endswith(("/", "**")) or workspace.path(pattern).is_dir()
+        parts = [part for part in PurePosixPath(pattern).parts if part != "**"]
+        *folders, name = [*parts, "*"] if is_folder else parts
+        if not _WILDCARD.search("".join(folders) + name.replace("*", "")):
+            return workspace.path(str(PurePosixPath(*folders, name)))
+    cause = "no pattern says which folder a new file should go in"
+    mend = f'Add one, such as "evidence/{{build}}/{boundary}/*".'
+    raise Refusal("no_evidence_folder", f"boundaries.{boundary}.files", cause, mend)
+
+
+def _gated(workspace: Workspace, build: str, boundary: str, output: Source) -> Counter[Count]:
+    """What the output holds, if it is whole and the gate accepts it."""
+    intake = workspace.intake(boundary)
+    try:
+        counts = Counter(read_boundary([output], intake).counts)
+    except Refusal as refusal:
+        if refusal.code != "other_patient" or not _fhir_records(output, intake):
+            raise
+        counts = Counter()
+    if not counts["records"] and (records := _fhir_records(output, intake)):
+        # FHIR results are known as a test patient's by the Patients that an earlier capture filed.
+        together = read_boundary([*workspace.sources(boundary, build), output], intake)
+        counts["records"] = records if together.sightings else 0
+        counts["missing_parts"] = together.counts.get("missing_parts", 0)
+    if not counts["records"]:
+        cause = "there is no patient's record in it"
+        mend = "Run the command by itself: it must print its export, and not an error. Capture FHIR Patients first."
+        raise Refusal("no_records", _OUTPUT, cause, mend)
+    if counts["missing_parts"]:
+        cause = "it is only part of an export: a page or some messages of a batch are missing"
+        raise Refusal("truncated_source", _OUTPUT, cause, "Have the command fetch every page.")
+    return counts
+
+
+def _fhir_records(output: Source, intake: Intake) -> int:
+    """A server's error and an empty search are FHIR too, but they hold no record."""
+    kinds: Counter[str] = Counter()
+
+    def count(part: Part) -> None:
+        kinds.update(str(entry.resource.get("resourceType")) for entry in fhir_entries(part, intake))
+
+    visit_parts(output, count)
+    return kinds.total() - kinds["Bundle"] - kinds["OperationOutcome"]
+
+
+def _file(output: Source, target: Path) -> None:
+    if target.exists():
+        if unchanged(target, str(target), output.sha256):
+            return
+        cause = "this file is there already, with other content"
+        raise Refusal("output_exists", str(target), cause, "Move it away, or use another build label.")
+    make_folder(target.parent)
+    # A move to another disk is a copy, so the file arrives under a name that runs pass over.
+    arriving = target.with_name(f"._{output.path.name}")
+    try:
+        shutil.move(output.path, arriving)
+        arriving.replace(target)
+    finally:
+        arriving.unlink(missing_ok=True)
+    sync_folder(target.parent)
+
+
+def _program_hash(program: Path) -> str | None:
+    """None for a program that may be run but not read."""
+    try:
+        return Source.at(program, "COMMAND").sha256
+    except Refusal:
+        return None

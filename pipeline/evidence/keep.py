@@ -1,0 +1,154 @@
+"""Keep a build's evidence, and give it back."""
+
+import re
+from collections import Counter
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from contextsafe.contracts.build import SourceFile, Sources
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.evidence import KeptBuild
+from contextsafe.importers.streams import Source
+from contextsafe.pipeline.evidence.kept import KEPT_FOLDER, KeptEvidence
+from contextsafe.pipeline.evidence.locate import locate
+from contextsafe.pipeline.evidence.strangers import refuse_strangers
+from contextsafe.pipeline.upkeep.locks import in_use
+from contextsafe.tasks.engine.documents import read_document
+from contextsafe.tasks.engine.files import copy_exactly, unchanged
+from contextsafe.tasks.engine.folder import RECEIPT
+from contextsafe.tasks.engine.workspace import Workspace, build_folder
+
+State = Literal["kept", "expired", "damaged"]
+Exports = dict[str, list[Source]]
+
+
+def keep(workspace: Workspace, build: str, expires: date | None, kept_id: str | None = None) -> KeptBuild:
+    """With no `expires`, a date that was given before and has not passed still holds."""
+    build_folder(workspace.file, build)  # This refuses a label that is a path or a pattern.
+    evidence, today = KeptEvidence(workspace.file.parent), date.today()
+    with in_use(workspace.file.parent):
+        present = {name: workspace.sources(name, build) for name in workspace.pathway.boundaries}
+        if kept_id:
+            listed = _kept_as(evidence, build, kept_id)[0].sources
+        else:
+            listed = _judged_sources(workspace.file, build) or _listed(present)
+        kept = KeptBuild(build=build, expires=expires, sources=listed)
+        if not kept.files:
+            mend = "Check the build's label. To change the date of what is kept already, add --id."
+            raise Refusal("no_evidence", build, "this build has no exports", mend)
+        earlier = next((each for each in evidence.builds() if each.id == kept.id), None)
+        if earlier and expires is None and not earlier.has_expired(today):
+            kept = earlier
+        if earlier and kept.has_expired(today):
+            evidence.add(kept, [])  # Nothing may stand in the way of ending access.
+            return kept
+        found = _found(workspace.file, listed, present)
+        if not earlier:  # These bytes have passed before, whatever has become of the pathway since.
+            for boundary, sources in found.items():
+                refuse_strangers(workspace, boundary, sources)
+        if not kept_id:
+            _refuse_left_out(kept, present)
+        evidence.add(kept, [source for sources in found.values() for source in sources])
+    return kept
+
+
+def _judged_sources(pathway_file: Path, build: str) -> Sources | None:
+    folder = build_folder(pathway_file, build)
+    return read_document(folder / "sources.json", Sources) if (folder / RECEIPT).exists() else None
+
+
+def _listed(present: Exports) -> Sources:
+    return Sources(
+        boundaries={
+            boundary: tuple(SourceFile(path=each.name, sha256=each.sha256, size=each.size) for each in sources)
+            for boundary, sources in present.items()
+        }
+    )
+
+
+def _found(pathway_file: Path, listed: Sources, present: Exports) -> Exports:
+    """An export that was renamed is as good."""
+    by_hash = {source.sha256: source for sources in present.values() for source in sources}
+
+    def find(file: SourceFile) -> Source:
+        source = by_hash.get(file.sha256) or locate(pathway_file, file)
+        if source is None:
+            cause = "this export is gone, or has changed since the build was run"
+            raise Refusal("source_changed", file.path, cause, "Put it back, or run the build again, and then keep it.")
+        return source
+
+    return {boundary: list(map(find, files)) for boundary, files in listed.boundaries.items()}
+
+
+def _refuse_left_out(kept: KeptBuild, present: Exports) -> None:
+    """Whoever is told that a build is kept will delete its exports."""
+    for source in (source for sources in present.values() for source in sources):
+        if source.sha256 not in kept.files:
+            cause = "this export was added or changed after the build was run, so it would not be kept"
+            raise Refusal("source_changed", source.name, cause, "Run the build again, or move the file away.")
+
+
+def state_of(evidence: KeptEvidence, kept: KeptBuild) -> State:
+    if kept.has_expired(date.today()):
+        return "expired"
+    whole = all(evidence.store.get_file(file.sha256, file.path) for file in kept.files.values())
+    return "kept" if whole else "damaged"
+
+
+def export(pathway_file: Path, build: str, output: Path, kept_id: str | None = None) -> list[Path]:
+    """Write each boundary's files to a folder of its own. All is checked before anything is written."""
+    evidence = KeptEvidence(pathway_file.parent)
+    copies: dict[Path, Source] = {}
+    for boundary, files in _chosen(evidence, pathway_file, build, kept_id).sources.boundaries.items():
+        for name, file in _export_names(files).items():
+            copies[output / boundary / name] = _whole_copy(evidence, file)
+    for target, source in copies.items():
+        if target.exists() and not unchanged(target, str(target), source.sha256):
+            cause = "this file is there already, with other content"
+            raise Refusal("output_exists", str(target), cause, "Choose an empty folder, or move the file away.")
+    for target, source in copies.items():
+        if not target.exists():
+            copy_exactly(source, target)
+    return list(copies)
+
+
+def _kept_as(evidence: KeptEvidence, build: str, kept_id: str | None) -> list[KeptBuild]:
+    candidates = [kept for kept in evidence.builds() if kept.build == build and kept_id in (None, kept.id)]
+    if not candidates:
+        raise Refusal("not_kept", build, "no such evidence is kept", "See `contextsafe evidence list`.")
+    return candidates
+
+
+def _chosen(evidence: KeptEvidence, pathway_file: Path, build: str, kept_id: str | None) -> KeptBuild:
+    candidates = _kept_as(evidence, build, kept_id)
+    if len(candidates) > 1:
+        judged = _judged_sources(pathway_file, build)
+        candidates = [kept for kept in candidates if kept.sources == judged]
+    if not candidates:
+        cause = "this label was kept more than once, with other evidence"
+        raise Refusal("ambiguous_build", build, cause, "Choose one with --id; `contextsafe evidence list` shows them.")
+    kept = candidates[0]
+    if kept.has_expired(date.today()):
+        cause = f"this evidence was kept until {kept.expires}"
+        raise Refusal("evidence_expired", build, cause, "If you still have the exports, keep them again.")
+    return kept
+
+
+def _whole_copy(evidence: KeptEvidence, file: SourceFile) -> Source:
+    source = evidence.store.get_file(file.sha256, file.path)
+    if source is None:
+        cause = "the kept copy is missing or damaged"
+        mend = f"Restore {KEPT_FOLDER} from a backup, or keep the build again from its exports."
+        raise Refusal("evidence_damaged", file.path, cause, mend)
+    return source
+
+
+def _export_names(files: tuple[SourceFile, ...]) -> dict[str, SourceFile]:
+    """Each file's own name, without its folders. Where two share one, their hashes tell them apart."""
+    names = [re.sub(r"[\\:]|^\.*$", "_", file.path.rpartition("/")[2]) for file in files]
+    uses = Counter(name.casefold() for name in names)
+    return {
+        name if uses[name.casefold()] == 1 else f"{file.sha256[:12]}-{name}": file
+        for name, file in zip(names, files, strict=True)
+    }

@@ -1,0 +1,175 @@
+"""Replay a review log: the table of allowed decisions, and where each finding stands."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.receipt import Payload, Receipt
+from contextsafe.contracts.review import Decision, Disposition, Lapse, LoggedEvent, Outcome, ReviewState, State
+from contextsafe.pipeline.chain import GENESIS, Chain, Entry
+
+_WHILE_STANDING: dict[Decision, State] = {
+    "rejected": "rejected",
+    "accepted_residual_risk": "accepted",
+    "remediated": "remediated",
+    "withdrawn": "open",
+}
+
+# For each state, the decisions that may follow and the state that each leads to.
+TRANSITIONS: dict[State, dict[Decision, State]] = {
+    "open": {"confirmed": "confirmed", "owner_assigned": "owned", "rejected": "rejected"},
+    "confirmed": {"severity_changed": "confirmed", "owner_assigned": "owned", **_WHILE_STANDING},
+    "owned": {"severity_changed": "owned", "owner_assigned": "owned", **_WHILE_STANDING},
+    "accepted": {"severity_changed": "accepted", "owner_assigned": "accepted", **_WHILE_STANDING},
+    "rejected": {"confirmed": "confirmed", "owner_assigned": "rejected", "withdrawn": "open"},
+    "remediated": {"confirmed": "confirmed", "owner_assigned": "owned", "withdrawn": "open"},
+}
+
+# Pathways that share a log can have the same finding id, and one's decisions are not the other's.
+Key = tuple[str | None, str]
+
+
+def outcomes_of(payload: Payload) -> dict[str, Outcome]:
+    """Everything in a receipt that needs an owner, by its id."""
+    pathway = payload.scope.pathway
+    failures = {
+        each.finding_id: Outcome(
+            pathway=pathway,
+            status="fail",
+            checkpoint=each.checkpoint,
+            case_ids=(each.case_id,),
+            concepts=(each.concept,),
+            reason=each.reason,
+            echoes=each.echoes,
+            failure_sha256=each.failure_sha256,
+        )
+        for each in payload.divergence.findings
+    }
+    gaps = {
+        each.finding_id: Outcome(
+            pathway=pathway,
+            status=each.status,
+            checkpoint=each.checkpoint,
+            case_ids=each.case_ids,
+            concepts=each.concepts,
+            reason=each.reason,
+            failure_sha256=each.failure_sha256,
+        )
+        for each in payload.divergence.gaps
+    }
+    return failures | gaps
+
+
+def gate_day(as_of: date | None) -> date:
+    """The day by which acceptances end. An `as_of` that was left behind must not keep an acceptance alive."""
+    return max(as_of or date.min, date.today())
+
+
+@dataclass
+class _History:
+    """What was decided about one finding. `decided` is the event that gave it its state."""
+
+    disposition: Disposition
+    latest: LoggedEvent
+    decided: LoggedEvent
+
+    def lapse(self, outcome: Outcome, payload_sha256: str | None, day: date) -> Lapse | None:
+        state, then = self.disposition.state, self.decided.outcome
+        if state == "remediated" and payload_sha256 not in (None, self.decided.payload_sha256):
+            return "failing_again"
+        if state != "accepted":
+            return None
+        # A failure that has reached one more boundary is more than was accepted.
+        if outcome.failure_sha256 != then.failure_sha256 or set(outcome.echoes) - set(then.echoes):
+            return "fails_in_another_way"
+        return "acceptance_expired" if day > (self.decided.expires_on or date.min) else None
+
+
+@dataclass
+class Ledger:
+    head: str = GENESIS
+    events: int = 0
+    _histories: dict[Key, _History] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, log: Path) -> "Ledger":
+        return cls.of(Chain(log, LoggedEvent).read())
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry[LoggedEvent]]) -> "Ledger":
+        ledger = cls()
+        for entry in entries:
+            ledger.apply(entry.event)
+            ledger.head, ledger.events = entry.sha256, entry.sequence + 1
+        return ledger
+
+    def apply(self, event: LoggedEvent) -> None:
+        key = (event.outcome.pathway, event.finding_id)
+        history = self._histories.get(key)
+        before = history.disposition if history else Disposition(finding_id=event.finding_id, outcome=event.outcome)
+        allowed = TRANSITIONS[before.state]
+        if event.decision not in allowed:
+            cause = f"the finding is {before.state}, and {event.decision} cannot follow that"
+            raise Refusal("illegal_transition", event.finding_id, cause, f"Record one of: {', '.join(allowed)}.")
+        if history and event == history.latest:
+            cause = "this decision is the finding's latest already"
+            raise Refusal("illegal_transition", event.finding_id, cause, "See it with `contextsafe finding list`.")
+        state = allowed[event.decision]
+        # A new owner or severity must not stretch an acceptance to the way that the finding fails now.
+        only_amends = state == before.state and event.decision != "accepted_residual_risk"
+        decided = history.decided if history and only_amends else event
+        kept = before if event.decision != "withdrawn" else event
+        after = Disposition(
+            finding_id=event.finding_id,
+            outcome=event.outcome,
+            state=state,
+            severity=event.severity or kept.severity,
+            owner=event.owner or kept.owner,
+            reference=event.reference or kept.reference,
+            signers=decided.signers,
+            accepted_until=decided.expires_on,
+            rerun_payload_sha256=decided.rerun_payload_sha256,
+            events=before.events + 1,
+        )
+        self._histories[key] = _History(after, event, decided)
+
+    def accepted(self, receipt: Receipt, day: date) -> dict[str, date]:
+        """The receipt's known issues on this day, each with its last day."""
+        dispositions = self._in_receipt(receipt, day)
+        return {each.finding_id: each.accepted_until for each in dispositions if each.accepted_until and not each.lapse}
+
+    def accepted_now(self, receipt: Receipt) -> dict[str, date]:
+        return self.accepted(receipt, gate_day(receipt.payload.scope.as_of))
+
+    def state(self, receipt: Receipt | None, day: date) -> ReviewState:
+        """Given a receipt, its findings come first, whether or not an event mentions them."""
+        if receipt:
+            current = self._in_receipt(receipt, day)
+            seen = {(each.outcome.pathway, each.finding_id) for each in current}
+            gone = [history.disposition for key, history in self._histories.items() if key not in seen]
+            findings = current + [each.model_copy(update={"in_receipt": False}) for each in gone]
+        else:
+            findings = [
+                history.disposition.model_copy(update={"lapse": history.lapse(history.disposition.outcome, None, day)})
+                for history in self._histories.values()
+            ]
+        return ReviewState(
+            log_head_sha256=self.head,
+            events=self.events,
+            payload_sha256=receipt.payload_sha256 if receipt else None,
+            findings=tuple(findings),
+            unowned=tuple(each.finding_id for each in findings if not each.owner and each.in_receipt is not False),
+        )
+
+    def _in_receipt(self, receipt: Receipt, day: date) -> list[Disposition]:
+        dispositions = []
+        for finding_id, outcome in outcomes_of(receipt.payload).items():
+            if history := self._histories.get((outcome.pathway, finding_id)):
+                lapse = history.lapse(outcome, receipt.payload_sha256, day)
+                now = {"outcome": outcome, "in_receipt": True, "lapse": lapse}
+                dispositions.append(history.disposition.model_copy(update=now))
+            else:
+                dispositions.append(Disposition(finding_id=finding_id, outcome=outcome, in_receipt=True))
+        return dispositions

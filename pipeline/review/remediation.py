@@ -1,0 +1,97 @@
+"""A finding is remediated only by a later receipt in which the same rules pass."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.outcomes import Result
+from contextsafe.contracts.receipt import Receipt
+from contextsafe.contracts.review import Outcome
+from contextsafe.pipeline.explaining.builds import natural_order
+from contextsafe.tasks.engine.documents import read_receipt
+from contextsafe.tasks.engine.workspace import build_of
+
+# A rule's status before and after, by boundary, case and concept. None: the rule is gone, or expects another value.
+_Moves = dict[tuple[str, str, str], list[tuple[Result, str | None]]]
+
+
+@dataclass(frozen=True)
+class Rerun:
+    receipt: Receipt
+    _moves: _Moves
+
+    @classmethod
+    def read(cls, path: Path, failed: Receipt, failed_path: Path) -> "Rerun":
+        later = read_receipt(path)
+        if later.payload.scope.pathway != failed.payload.scope.pathway:
+            raise Refusal("not_remediated", str(path), "this is another pathway's receipt", "Give one of the same.")
+        _check_is_later(path, later, failed_path, failed)
+        statuses = {_rule(result): result.status for result in later.payload.results}
+        moves: _Moves = defaultdict(list)
+        for result in failed.payload.results:
+            moves[result.checkpoint, result.case_id, result.concept].append((result, statuses.get(_rule(result))))
+        return cls(later, moves)
+
+    def check_passes(self, finding_id: str, outcome: Outcome) -> None:
+        moves = [
+            move
+            for case_id in outcome.case_ids
+            for concept in outcome.concepts
+            for move in self._moves[outcome.checkpoint, case_id, concept]
+        ]
+        if outcome.status == "fail":
+            now = {status for before, status in moves if before.status == "fail"}
+        else:
+            # Where nothing was read, even the rules that a boundary may omit were undecided.
+            now = {status for before, status in moves if before.reason == outcome.reason} - {"not_applicable"}
+        if now != {"pass"}:
+            others = sorted(status or "gone or changed" for status in now - {"pass"}) or ["not_applicable"]
+            cause = f"the finding does not pass in the later receipt, where its rules are {' and '.join(others)}"
+            raise Refusal("not_remediated", finding_id, cause, "Name a build in which they pass.")
+
+
+def _rule(result: Result) -> tuple[str | None, ...]:
+    return result.checkpoint, result.case_id, result.concept, result.rule_id, result.item, result.expected_sha256
+
+
+def _check_is_later(path: Path, receipt: Receipt, failed_path: Path, failed: Receipt) -> None:
+    """A receipt has no trusted time, so some sign must put it later and none earlier.
+
+    A file's own time is no sign: copying a folder or running an old build again changes it.
+    """
+    signs = {
+        _is_after(receipt.payload.scope.as_of, failed.payload.scope.as_of),
+        _is_after(receipt.envelope.claimed_generated_at, failed.envelope.claimed_generated_at),
+        _is_filed_after(path, failed_path),
+    }
+    if False in signs:
+        cause = "this receipt is earlier than the one with the finding"
+        raise Refusal("not_remediated", str(path), cause, "Run the build that has the fix, and name that.")
+    if True not in signs:
+        cause = "nothing shows that this receipt is later than the one with the finding"
+        mend = (
+            "Run the fix under the same label with a higher number (2027.3 after 2027.2), or with a later as_of. "
+            "Receipts from `evaluate` can have a --claimed-generated-at."
+        )
+        raise Refusal("not_remediated", str(path), cause, mend)
+
+
+def _is_after(one: Any, other: Any) -> bool | None:
+    """None if these two do not tell."""
+    return None if one is None or other is None or one == other else bool(one > other)
+
+
+def _is_filed_after(receipt: Path, other: Path) -> bool | None:
+    build, other_build = build_of(receipt), build_of(other)
+    if not (build and other_build):
+        return None
+    if build == other_build:  # The current receipt comes after those in the build's history.
+        return _is_after(receipt.resolve().parent == build, other.resolve().parent == build)
+    labels = build.name.casefold(), other_build.name.casefold()
+    words, other_words = (re.findall(r"[^\W\d_]+", label) for label in labels)
+    if words != other_words and "baseline" not in labels:
+        return None
+    return _is_after(*map(natural_order, labels))

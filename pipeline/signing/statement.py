@@ -1,0 +1,79 @@
+"""What is signed: the receipt's bytes, its verdict, and the review log as far as it went."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from contextsafe.contracts.canonical import canonical_json, sha256
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.receipt import Receipt
+from contextsafe.contracts.review import LoggedEvent
+from contextsafe.contracts.signatures import DsseEnvelope, LogHead, Release, Resource, Statement
+from contextsafe.pipeline.chain import Chain, Entry, head
+from contextsafe.pipeline.review.ledger import Ledger
+from contextsafe.pipeline.signing.envelope import envelope_path, payload_of
+from contextsafe.tasks.engine.documents import read_bytes, read_receipt
+
+
+@dataclass(frozen=True)
+class Signed:
+    """What was signed, and what has happened since. `ended` lists its acceptances that no longer stand."""
+
+    release: Release
+    later_decisions: int
+    ended: list[str]
+
+
+@dataclass(frozen=True)
+class Record:
+    """A receipt and its review log, each read and found whole."""
+
+    path: Path
+    receipt: Receipt
+    file_sha256: str
+    log: Path
+    entries: Sequence[Entry[LoggedEvent]]
+
+    @classmethod
+    def read(cls, path: Path, log: Path) -> "Record":
+        return cls(path, read_receipt(path), sha256(read_bytes(path)), log, Chain(log, LoggedEvent).read())
+
+    def payload(self, events: int | None = None) -> bytes:
+        """The statement with the log's first `events` decisions, or with all of them."""
+        ledger, payload = Ledger.of(self.entries[:events]), self.receipt.payload
+        day = payload.scope.as_of or date.min
+        release = Release(
+            payload_sha256=self.receipt.payload_sha256,
+            verdict=payload.verdict,
+            summary=payload.summary,
+            review_log=LogHead(events=ledger.events, head_sha256=ledger.head),
+            accepted=ledger.accepted(self.receipt, day),
+            unowned=ledger.state(self.receipt, day).unowned,
+        )
+        # The name is fixed, because a receipt is renamed when it goes into history or is filed.
+        subject = Resource(name="receipt.json", digest={"sha256": self.file_sha256})
+        return canonical_json(Statement(subject=(subject,), predicate=release).to_data())
+
+    def signed_in(self, envelope: DsseEnvelope) -> Signed:
+        """The envelope's claims, refused unless they are just what this receipt and log give."""
+        where = str(envelope_path(self.path))
+        altered = Refusal("statement_altered", where, "the signed statement was changed", "Restore it from a copy.")
+        try:
+            statement = Statement.model_validate_json(payload_of(envelope))
+        except ValidationError:
+            raise altered from None
+        if statement.subject[0].hashes != {"sha256": self.file_sha256}:
+            mend = "Use the receipt that was signed, with its line ends unchanged, or move this file away and re-sign."
+            raise Refusal("receipt_mismatch", where, "these signatures are for another receipt", mend)
+        pinned = statement.predicate.review_log
+        if head(self.entries[: pinned.events]) != pinned.head_sha256:
+            cause = f"the review log is missing, cut short or rewritten: {pinned.events} decisions were signed"
+            raise Refusal("log_head_mismatch", str(self.log), cause, "Restore it, or name the right one with --log.")
+        if payload_of(envelope) != self.payload(pinned.events):
+            raise altered
+        standing = Ledger.of(self.entries).accepted_now(self.receipt)
+        ended = [finding_id for finding_id in statement.predicate.accepted if finding_id not in standing]
+        return Signed(statement.predicate, len(self.entries) - pinned.events, ended)
