@@ -165,6 +165,16 @@ def test_emit_sends_a_result_with_an_exponent_back_to_the_lab_table(site):
     assert "lab-table.csv" in emit.error["message"]
 
 
+def test_emit_sends_a_value_of_only_spaces_back_to_the_case(site):
+    identity = 'value = "446141000124107", code_system = "http://snomed.info/sct"'
+    replace_in(site.folder / "pack/cases/CTP-009.toml", identity, 'value = " "')
+
+    emit = cli("pack", "emit", site.pathway, "--output", site.folder / "send")
+
+    assert "adt.hl7, message 9 (case CTP-009), GSP-5" in emit.err
+    assert "only spaces" in emit.error["message"]
+
+
 def test_the_demo_and_selftest_do_not_import_hl7apy(tmp_path):
     script = """
 import sys
