@@ -77,7 +77,6 @@ class CleanupReport(Contract):
 class Capabilities(Contract):
     owner_only_files: bool
     folder_sync: bool
-    no_follow_open: bool
     mcp_server: bool
 
 

@@ -24,7 +24,6 @@ def diagnose(workspace: Path | None) -> Diagnostics:
         capabilities=Capabilities(
             owner_only_files=os.name == "posix",
             folder_sync=os.name == "posix",
-            no_follow_open=hasattr(os, "O_NOFOLLOW"),
             mcp_server=libraries["mcp"] is not None,
         ),
         workspace=None if workspace is None else _counts(workspace),

@@ -5,8 +5,6 @@ from importlib.metadata import PackageNotFoundError
 from pathlib import Path
 from typing import get_args
 
-import jsonschema
-
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import Boundary
 from contextsafe.contracts.upkeep import (
@@ -32,10 +30,7 @@ def support_bundle(workspace: Path | None) -> SupportBundle:
     except PackageNotFoundError:  # The diagnostics say which.
         code = None
     shape = None if workspace is None else _workspace_shape(workspace.resolve())
-    bundle = SupportBundle(diagnostics=diagnose(workspace), code_sha256=code, workspace=shape)
-    # The types make it safe. This is a second check of them, by another library, on what will be written.
-    jsonschema.validate(bundle.to_data(), SupportBundle.model_json_schema())
-    return bundle
+    return SupportBundle(diagnostics=diagnose(workspace), code_sha256=code, workspace=shape)
 
 
 def _workspace_shape(folder: Path) -> WorkspaceShape:
