@@ -30,9 +30,8 @@ _TAIL_BYTES = 65_536
 
 @dataclass(frozen=True)
 class Entry(Generic[Event]):
-    """`sequence` counts from 0. `sha256` covers this event and all before it."""
+    """`sha256` covers this event and all before it."""
 
-    sequence: int
     event: Event
     sha256: str
 
@@ -80,8 +79,11 @@ class Chain(Generic[Event]):
             for event in events:
                 line, sha256 = _line(len(entries), head(entries), event.to_data())
                 lines.append(line)
-                entries.append(Entry(len(entries), event, sha256))
-            _replace(path, b"".join(lines))
+                entries.append(Entry(event, sha256))
+            mode = path.stat().st_mode if path.exists() else None
+            write_atomically(path, b"".join(lines))
+            if mode is not None:  # A new log is private. One that its owner has opened to a team stays open.
+                path.chmod(mode)
         return entries
 
     def add(self, event: Event) -> None:
@@ -122,7 +124,7 @@ class Chain(Generic[Event]):
                 raise self._damaged(sequence, written) from None
             if line != written:
                 raise self._damaged(sequence, written)
-            entries.append(Entry(sequence, event, sha256))
+            entries.append(Entry(event, sha256))
         return entries
 
     def _damaged(self, sequence: int, written: bytes) -> Refusal:
@@ -156,11 +158,3 @@ def _append(path: Path, line: bytes) -> None:
     except OSError:
         os.truncate(path, size)  # A full disk must not leave half a line.
         raise
-
-
-def _replace(path: Path, content: bytes) -> None:
-    """A new log is private. One that its owner has opened to a team stays open."""
-    mode = path.stat().st_mode if path.exists() else None
-    write_atomically(path, content)
-    if mode is not None:
-        path.chmod(mode)

@@ -1,7 +1,8 @@
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -27,9 +28,12 @@ class _Capture(Command):
 @pathway_argument
 @build_option
 @click.option("--boundary", required=True, metavar="NAME", help="The boundary that the export is from.")
-@click.option("--env", metavar="NAME", multiple=True, help="Pass this environment variable on. No other is passed.")
+@click.option(
+    "--env", "variables", metavar="NAME", multiple=True, help="Pass this environment variable on. No other is passed."
+)
 @click.option(
     "--timeout",
+    "seconds",
     metavar="SECONDS",
     type=click.FloatRange(0, 86_400, min_open=True),
     default=600,
@@ -46,16 +50,7 @@ class _Capture(Command):
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the capture's record as JSON.")
 @click.argument("arguments", metavar="-- COMMAND [ARGS]...", nargs=-1, required=True, type=click.UNPROCESSED)
-def command(
-    pathway: Path,
-    build: str,
-    boundary: str,
-    env: tuple[str, ...],
-    timeout: float,
-    max_bytes: int,
-    as_json: bool,
-    arguments: tuple[str, ...],
-) -> None:
+def command(pathway: Path, build: str, boundary: str, as_json: bool, **export: Any) -> None:
     """Run your export command, and file what it prints as a boundary's evidence.
 
     This is no sandbox: the command can do all that you can.
@@ -63,9 +58,8 @@ def command(
     Example: contextsafe capture pathway.toml --build 2027.1 --boundary ehr -- python export.py
     """
     workspace = Workspace.open(pathway)
-    export = ExportCommand(arguments, env, timeout, max_bytes)
     with _stopping_tidily():
-        record, path, other_files = capture(workspace, build, boundary, export)
+        record, path, other_files = capture(workspace, build, boundary, ExportCommand(**export))
     if as_json:
         say_bytes(record.to_bytes())
         return
@@ -79,12 +73,9 @@ def command(
 @contextmanager
 def _stopping_tidily() -> Iterator[None]:
     """When a scheduler or a closed terminal stops us, the export command must end too, as on Ctrl-C."""
-    stops = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
-    earlier = {each: signal.getsignal(each) for each in stops if signal.getsignal(each) != signal.SIG_IGN}
-    for each in earlier:
-        signal.signal(each, signal.default_int_handler)
-    try:
+    with ExitStack() as restore:
+        for stop in signal.Signals:
+            if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) != signal.SIG_IGN:
+                earlier_handler = signal.signal(stop, signal.default_int_handler)
+                restore.callback(signal.signal, stop, earlier_handler)
         yield
-    finally:
-        for each, handler in earlier.items():
-            signal.signal(each, handler)

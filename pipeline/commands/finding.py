@@ -13,7 +13,7 @@ from contextsafe.contracts.values import Subject
 from contextsafe.pipeline.console import GATE_FAILED, say
 from contextsafe.pipeline.options import Group, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver, refuse_output_over_input
-from contextsafe.pipeline.receipt_options import named_log, named_receipt, receipt_options
+from contextsafe.pipeline.receipt_options import ReceiptOptions, receipt_options
 from contextsafe.pipeline.review.ledger import Ledger, gate_day, outcomes_of
 from contextsafe.pipeline.review.record import record
 from contextsafe.pipeline.review.remediation import Rerun
@@ -47,10 +47,7 @@ table_option = click.option("--table", is_flag=True, help="Print a table to read
 @table_option
 @output_option
 def review(
-    pathway: Path | None,
-    build: str | None,
-    receipt: Path | None,
-    log: Path | None,
+    named: ReceiptOptions,
     table: bool,
     output: Path | None,
     fixed_in: str | None,
@@ -63,18 +60,17 @@ def review(
     Example: contextsafe finding review pathway.toml --build 2027.2 --concept pronouns --decision confirmed
     --owner technical:interface-team
     """
-    path = named_receipt(pathway, build, receipt)
-    log = named_log(pathway, path, log)
+    path, log = named.receipt_path(), named.log_path()
     if event and any(value not in (None, ()) for value in flags.values()):
         raise click.UsageError("give the decision in --event or in flags, not both")
-    if fixed_in and (rerun or not pathway):
+    if fixed_in and (rerun or not named.pathway):
         raise click.UsageError("--fixed-in goes with PATHWAY, and in place of --rerun")
     found = read_receipt(path)
     events = [read_document(event, ReviewEvent)] if event else _events(found, **flags)
-    later = named_receipt(pathway, fixed_in, None) if fixed_in else rerun
+    later = ReceiptOptions(named.pathway, fixed_in).receipt_path() if fixed_in else rerun
     _protect(output, log=log, receipt=path, rerun=later)
-    ledger = record(log, found, events, Rerun.read(later, found, path) if later else None)
-    _show(ledger.state(found, gate_day(found.payload.scope.as_of)), table, output)
+    ledger = record(log, found, events, Rerun(later, found, path) if later else None)
+    _show(ledger.state(found, gate_day(found)), table, output)
 
 
 @command.command("list")
@@ -82,29 +78,21 @@ def review(
 @click.option("--require-owners", is_flag=True, help="Exit 1 if a failed or indeterminate finding has no owner.")
 @table_option
 @output_option
-def list_(
-    pathway: Path | None,
-    build: str | None,
-    receipt: Path | None,
-    log: Path | None,
-    table: bool,
-    output: Path | None,
-    require_owners: bool,
-) -> int:
+def list_(named: ReceiptOptions, table: bool, output: Path | None, require_owners: bool) -> int:
     """Check the review log, and print where each finding stands.
 
     Example: contextsafe finding list pathway.toml --build 2027.2 --table
     """
-    path = named_receipt(pathway, build, receipt) if build or receipt else None
-    log = named_log(pathway, path, log)
+    path = named.receipt_path() if named.build or named.receipt else None
+    log = named.log_path()
     _protect(output, log=log, receipt=path)
     if require_owners and path is None:
         cause = "--require-owners needs PATHWAY and --build, or --receipt: a log lacks unreviewed findings"
         raise click.UsageError(cause)
-    if not (path or pathway or log.exists()):
+    if not (path or named.pathway or log.exists()):
         raise Refusal("input_unreadable", str(log), "there is no such log", "Check its name.")
     found = read_receipt(path) if path else None
-    state = Ledger.read(log).state(found, gate_day(found.payload.scope.as_of if found else None))
+    state = Ledger.read(log).state(found, gate_day(found))
     _show(state, table, output)
     return GATE_FAILED if require_owners and state.unowned else 0
 
@@ -132,7 +120,7 @@ def _events(
     if for_days is not None:
         if expires:
             raise click.UsageError("give --expires or --for-days, not both")
-        expires = gate_day(receipt.payload.scope.as_of) + timedelta(days=for_days)
+        expires = gate_day(receipt) + timedelta(days=for_days)
     if owner:
         role, handle = _pair(owner, "--owner", "technical:interface-team")
         fields["owner"] = {"role": role, "handle_sha256": sha256(handle.encode(errors="replace"))}

@@ -9,7 +9,7 @@ from contextsafe.pipeline.commands.key import passphrase_option, read_passphrase
 from contextsafe.pipeline.console import GATE_FAILED, say, say_bytes, shown
 from contextsafe.pipeline.options import Group, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.pipeline.receipt_options import named_log, named_receipt, receipt_options
+from contextsafe.pipeline.receipt_options import ReceiptOptions, receipt_options
 from contextsafe.tasks.diffing.compare import compare_receipts
 from contextsafe.tasks.engine.documents import read_bytes, read_receipt
 
@@ -58,29 +58,20 @@ def _role(context: click.Context, parameter: click.Parameter, typed: str) -> str
 @path_option("--key", "Your .key file.")
 @click.option("--role", required=True, metavar="ROLE", callback=_role, help="Your role, as the trust file names it.")
 @passphrase_option
-def sign(
-    pathway: Path | None,
-    build: str | None,
-    receipt: Path | None,
-    log: Path | None,
-    key: Path,
-    role: str,
-    passphrase_env: str | None,
-) -> None:
+def sign(named: ReceiptOptions, key: Path, role: str, passphrase_env: str | None) -> None:
     """Add your signature to the receipt's .dsse.json file. The receipt itself does not change.
 
     Example: contextsafe receipt sign --receipt builds/2027.1/receipt.json --key keys/clinical.key --role clinical
     """
     from contextsafe.pipeline.signing.envelope import envelope_path
     from contextsafe.pipeline.signing.keys import read_private_key
-    from contextsafe.pipeline.signing.sign import add_signature
     from contextsafe.pipeline.signing.statement import Record
 
-    receipt = named_receipt(pathway, build, receipt)
-    if log:
-        read_bytes(log)  # A mistyped name must not be signed as an empty log.
-    record = Record.read(receipt, named_log(pathway, receipt, log))
-    signed = add_signature(record, read_private_key(key, lambda: read_passphrase(passphrase_env)), role)
+    receipt = named.receipt_path()
+    if named.log:
+        read_bytes(named.log)  # A mistyped name must not be signed as an empty log.
+    record = Record.read(receipt, named.log_path())
+    signed = record.add_signature(read_private_key(key, lambda: read_passphrase(passphrase_env)), role)
     say(f"Signed as {role}: {shown(envelope_path(receipt))}", bold=True)
     _say_signed(signed)
 
@@ -90,24 +81,16 @@ def sign(
 @path_option("--trust", "The trust file: keys, their roles, and the roles required.")
 @date_option("--as-of", "The day on which the keys must be valid. Default: today.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def verify(
-    pathway: Path | None,
-    build: str | None,
-    receipt: Path | None,
-    log: Path | None,
-    trust: Path,
-    as_of: date | None,
-    as_json: bool,
-) -> int:
+def verify(named: ReceiptOptions, trust: Path, as_of: date | None, as_json: bool) -> int:
     """Check that every required role has signed this receipt and its review log. Exits 1 if not.
 
     Example: contextsafe receipt verify --receipt builds/2027.1/receipt.json --trust trust.toml
     """
     from contextsafe.pipeline.signing.trust import Keyring, check_signatures
 
-    receipt = named_receipt(pathway, build, receipt)
+    receipt = named.receipt_path()
     read_bytes(receipt)  # A mistyped name is refused, not reported as unsigned.
-    found = check_signatures(receipt, named_log(pathway, receipt, log), Keyring.read(trust), as_of or date.today())
+    found = check_signatures(receipt, named.log_path(), Keyring(trust), as_of or date.today())
     if as_json:
         say_bytes(_as_json(found))
     else:

@@ -1,5 +1,5 @@
-from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -26,24 +26,13 @@ from contextsafe.pipeline.summaries import summarise_run
 @lang_option
 @click.option("--workers", type=click.IntRange(1, 64), default=1, help="How many steps to do at once.")
 @click.option("--scheduler-url", metavar="URL", help="Share the steps through this central luigi scheduler.")
-def command(
-    pathways: tuple[Path, ...],
-    build: str,
-    since: datetime | None,
-    fail_on: str,
-    as_json: bool,
-    lang: str,
-    workers: int,
-    scheduler_url: str | None,
-) -> int:
+def command(pathways: tuple[Path, ...], build: str, fail_on: str, as_json: bool, **options: Any) -> int:
     """Check a build's exports, and write its receipt and reports.
 
     Example: contextsafe run pathway.toml --build 2027.1
     """
     with progress_bar() as progress:
-        runs = run_many(
-            pathways, build, since=since, lang=lang, workers=workers, scheduler_url=scheduler_url, progress=progress
-        )
+        runs = run_many(pathways, build, progress=progress, **options)
     for run in runs:
         if as_json:
             say_bytes(_as_json(run))

@@ -1,6 +1,6 @@
 """Replay a review log: the table of allowed decisions, and where each finding stands."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -8,7 +8,7 @@ from pathlib import Path
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.contracts.review import Decision, Disposition, Lapse, LoggedEvent, Outcome, ReviewState, State
-from contextsafe.pipeline.chain import GENESIS, Chain, Entry
+from contextsafe.pipeline.chain import GENESIS, Chain, Entry, head
 
 _WHILE_STANDING: dict[Decision, State] = {
     "rejected": "rejected",
@@ -33,37 +33,19 @@ Key = tuple[str | None, str]
 
 def outcomes_of(payload: Payload) -> dict[str, Outcome]:
     """Everything in a receipt that needs an owner, by its id."""
-    pathway = payload.scope.pathway
-    failures = {
-        each.finding_id: Outcome(
-            pathway=pathway,
-            status="fail",
-            checkpoint=each.checkpoint,
-            case_ids=(each.case_id,),
-            concepts=(each.concept,),
-            reason=each.reason,
-            echoes=each.echoes,
-            failure_sha256=each.failure_sha256,
-        )
-        for each in payload.divergence.findings
-    }
-    gaps = {
-        each.finding_id: Outcome(
-            pathway=pathway,
-            status=each.status,
-            checkpoint=each.checkpoint,
-            case_ids=each.case_ids,
-            concepts=each.concepts,
-            reason=each.reason,
-            failure_sha256=each.failure_sha256,
-        )
-        for each in payload.divergence.gaps
-    }
-    return failures | gaps
+    pathway, shared = payload.scope.pathway, set(Outcome.model_fields)
+    outcomes = {}
+    for finding in payload.divergence.findings:
+        fields = finding.model_dump(include=shared) | {"case_ids": [finding.case_id], "concepts": [finding.concept]}
+        outcomes[finding.finding_id] = Outcome(pathway=pathway, status="fail", **fields)
+    for gap in payload.divergence.gaps:
+        outcomes[gap.finding_id] = Outcome(pathway=pathway, **gap.model_dump(include=shared))
+    return outcomes
 
 
-def gate_day(as_of: date | None) -> date:
-    """The day by which acceptances end. An `as_of` that was left behind must not keep an acceptance alive."""
+def gate_day(receipt: Receipt | None) -> date:
+    """Today or the receipt's `as_of`, whichever is later, so that an old `as_of` keeps no acceptance alive."""
+    as_of = receipt.payload.scope.as_of if receipt else None
     return max(as_of or date.min, date.today())
 
 
@@ -98,11 +80,10 @@ class Ledger:
         return cls.of(Chain(log, LoggedEvent).read())
 
     @classmethod
-    def of(cls, entries: Iterable[Entry[LoggedEvent]]) -> "Ledger":
-        ledger = cls()
+    def of(cls, entries: Sequence[Entry[LoggedEvent]]) -> "Ledger":
+        ledger = cls(head(entries), len(entries))
         for entry in entries:
             ledger.apply(entry.event)
-            ledger.head, ledger.events = entry.sha256, entry.sequence + 1
         return ledger
 
     def apply(self, event: LoggedEvent) -> None:
@@ -141,7 +122,7 @@ class Ledger:
         return {each.finding_id: each.accepted_until for each in dispositions if each.accepted_until and not each.lapse}
 
     def accepted_now(self, receipt: Receipt) -> dict[str, date]:
-        return self.accepted(receipt, gate_day(receipt.payload.scope.as_of))
+        return self.accepted(receipt, gate_day(receipt))
 
     def state(self, receipt: Receipt | None, day: date) -> ReviewState:
         """Given a receipt, its findings come first, whether or not an event mentions them."""

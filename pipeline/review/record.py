@@ -13,7 +13,7 @@ from contextsafe.pipeline.review.ledger import Ledger, gate_day, outcomes_of
 from contextsafe.pipeline.review.remediation import Rerun
 
 
-def record(log: Path, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Rerun | None = None) -> Ledger:
+def record(log: Path, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Rerun | None) -> Ledger:
     """All of the events are recorded, or none."""
     outcomes = outcomes_of(receipt.payload)
     logged = [_bound(event, _outcome(event.finding_id, outcomes), receipt, rerun) for event in events]
@@ -67,6 +67,6 @@ def _check_acceptance(event: ReviewEvent, outcome: Outcome, receipt: Receipt) ->
     if outcome.status != "fail":
         cause = f"this is {outcome.status}, so nobody knows what would be accepted"
         raise Refusal("invalid_decision", event.finding_id, cause, "Give it an owner, and close the gap.")
-    day = gate_day(receipt.payload.scope.as_of)
+    day = gate_day(receipt)
     if event.expires_on and event.expires_on < day:
         raise Refusal("invalid_decision", "expires_on", f"this day is before {day}", "Give a later day.")

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,34 +14,25 @@ from contextsafe.pipeline.explaining.builds import natural_order
 from contextsafe.tasks.engine.documents import read_receipt
 from contextsafe.tasks.engine.workspace import build_of
 
-# A rule's status before and after, by boundary, case and concept. None: the rule is gone, or expects another value.
-_Moves = dict[tuple[str, str, str], list[tuple[Result, str | None]]]
 
-
-@dataclass(frozen=True)
 class Rerun:
-    receipt: Receipt
-    _moves: _Moves
+    """A later receipt of the same pathway, with its rules paired with those of the receipt that failed."""
 
-    @classmethod
-    def read(cls, path: Path, failed: Receipt, failed_path: Path) -> "Rerun":
-        later = read_receipt(path)
-        if later.payload.scope.pathway != failed.payload.scope.pathway:
+    def __init__(self, path: Path, failed: Receipt, failed_path: Path) -> None:
+        self.receipt = read_receipt(path)
+        if self.receipt.payload.scope.pathway != failed.payload.scope.pathway:
             raise Refusal("not_remediated", str(path), "this is another pathway's receipt", "Give one of the same.")
-        _check_is_later(path, later, failed_path, failed)
-        statuses = {_rule(result): result.status for result in later.payload.results}
-        moves: _Moves = defaultdict(list)
+        _check_is_later(path, self.receipt, failed_path, failed)
+        statuses = {_rule(result): result.status for result in self.receipt.payload.results}
+        # Each earlier result with its later status, which is None if the rule is gone or expects another value.
+        self._moves: dict[tuple[str, str, str], list[tuple[Result, str | None]]] = defaultdict(list)
         for result in failed.payload.results:
-            moves[result.checkpoint, result.case_id, result.concept].append((result, statuses.get(_rule(result))))
-        return cls(later, moves)
+            self._moves[result.checkpoint, result.case_id, result.concept].append((result, statuses.get(_rule(result))))
 
     def check_passes(self, finding_id: str, outcome: Outcome) -> None:
-        moves = [
-            move
-            for case_id in outcome.case_ids
-            for concept in outcome.concepts
-            for move in self._moves[outcome.checkpoint, case_id, concept]
-        ]
+        moves = []
+        for case_id, concept in product(outcome.case_ids, outcome.concepts):
+            moves += self._moves[outcome.checkpoint, case_id, concept]
         if outcome.status == "fail":
             now = {status for before, status in moves if before.status == "fail"}
         else:

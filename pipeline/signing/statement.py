@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
 from contextsafe.contracts.canonical import canonical_json, sha256
@@ -12,10 +13,12 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import LoggedEvent
 from contextsafe.contracts.signatures import DsseEnvelope, LogHead, Release, Resource, Statement
-from contextsafe.pipeline.chain import Chain, Entry, head
+from contextsafe.pipeline.chain import Chain, Entry, head, locked
 from contextsafe.pipeline.review.ledger import Ledger
-from contextsafe.pipeline.signing.envelope import envelope_path, payload_of
-from contextsafe.tasks.engine.documents import read_bytes, read_receipt
+from contextsafe.pipeline.signing.envelope import enclose, envelope_path, payload_of, with_signature
+from contextsafe.pipeline.signing.keys import key_id
+from contextsafe.tasks.engine.documents import read_bytes, read_document, read_receipt
+from contextsafe.tasks.engine.files import write_atomically
 
 
 @dataclass(frozen=True)
@@ -77,3 +80,21 @@ class Record:
         standing = Ledger.of(self.entries).accepted_now(self.receipt)
         ended = [finding_id for finding_id in statement.predicate.accepted if finding_id not in standing]
         return Signed(statement.predicate, len(self.entries) - pinned.events, ended)
+
+    def add_signature(self, key: Ed25519PrivateKey, role: str) -> Signed:
+        """Sign the first signer's statement, if it is still true of the receipt and the log."""
+        path = envelope_path(self.path)
+        with locked(path):
+            envelope = read_document(path, DsseEnvelope) if path.exists() else enclose(self.payload())
+            signed, own = self.signed_in(envelope), key_id(key.public_key())
+            if all(earlier.keyid == own and earlier.role == role for earlier in envelope.signatures):
+                # Nobody else's signature is lost by taking in the decisions that were recorded since.
+                envelope = enclose(self.payload())
+                signed = self.signed_in(envelope)
+            for earlier in envelope.signatures:
+                if earlier.keyid == own and earlier.role != role:
+                    cause = f"this key has signed as {earlier.role}, and one key cannot fill two roles"
+                    mend = "Use the other signer's key. If that role was a slip, move this file away and sign afresh."
+                    raise Refusal("key_already_used", str(path), cause, mend)
+            write_atomically(path, with_signature(envelope, key, role).to_bytes())
+        return signed

@@ -4,12 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
-from typing import NamedTuple
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from contextsafe.contracts.documents import nearest_hint
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.errors import Refusal, inside
 from contextsafe.contracts.signatures import DsseEnvelope, Signature, Trust, TrustedKey
 from contextsafe.contracts.text import to_text
 from contextsafe.pipeline.signing.envelope import envelope_path, is_valid
@@ -18,37 +17,24 @@ from contextsafe.pipeline.signing.statement import Record, Signed
 from contextsafe.tasks.engine.documents import read_bytes, read_document
 
 
-class Listed(NamedTuple):
-    """One key may have several entries."""
-
-    key: Ed25519PublicKey
-    entries: list[TrustedKey]
-
-
-@dataclass(frozen=True)
 class Keyring:
-    """A trust file, with its keys loaded and known by their ids."""
+    """A trust file's keys, by their ids. One key may have several entries."""
 
-    trust: Trust
-    keys: dict[str, Listed]
-
-    @classmethod
-    def read(cls, path: Path) -> "Keyring":
-        trust = read_document(path, Trust)
-        keys: dict[str, Listed] = {}
-        for index, entry in enumerate(trust.keys):
-            try:
+    def __init__(self, path: Path) -> None:
+        self.trust = read_document(path, Trust)
+        self.keys: dict[str, Ed25519PublicKey] = {}
+        self._entries: dict[str, list[TrustedKey]] = {}
+        for index, entry in enumerate(self.trust.keys):
+            with inside(f"{path}, keys[{index}].public_key"):
                 key = _public_key(entry.public_key.strip(), path.parent)
-            except Refusal as refusal:
-                raise refusal.inside(f"{path}, keys[{index}].public_key") from None
-            keys.setdefault(key_id(key), Listed(key, [])).entries.append(entry)
-        return cls(trust, keys)
+            self.keys[key_id(key)] = key
+            self._entries.setdefault(key_id(key), []).append(entry)
 
     def objection(self, signature: Signature, day: date) -> str | None:
         """Why the trust file does not let this key fill this role."""
         if signature.keyid not in self.keys:
             return "the key is not in the trust file"
-        entries = self.keys[signature.keyid].entries
+        entries = self._entries[signature.keyid]
         # Nothing shows when a signature was made, so a revoked key's earlier signatures fall with it.
         if any(entry.revoked for entry in entries):
             return "the key is revoked"
@@ -102,7 +88,7 @@ def _whole_envelope(path: Path, keyring: Keyring) -> DsseEnvelope:
         raise Refusal("not_signed", str(path), "the receipt has no signatures", "Use `contextsafe receipt sign`.")
     envelope = read_document(path, DsseEnvelope)
     for signature in envelope.signatures:
-        if signature.keyid in keyring.keys and not is_valid(envelope, signature, keyring.keys[signature.keyid].key):
+        if signature.keyid in keyring.keys and not is_valid(envelope, signature, keyring.keys[signature.keyid]):
             cause = f"the {signature.role} signature, its role or the statement was changed after signing"
             raise Refusal("signature_invalid", str(path), cause, "Restore the file from a copy.")
     return envelope
