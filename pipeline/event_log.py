@@ -1,12 +1,15 @@
-"""Write the --log-dir record of a command. Only a command that is given that option imports this."""
+"""The log that --log-dir keeps: one record for each command, with no time, path or message."""
 
+from collections import Counter
 from pathlib import Path
 
+from contextsafe.contracts.canonical import sha256
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.upkeep import CommandEvent, Ending
+from contextsafe.contracts.upkeep import CommandEvent, Ending, EventSummary
+from contextsafe.pipeline.chain import Chain
 from contextsafe.pipeline.console import GATE_FAILED, INTERRUPTED, USAGE, Call
 from contextsafe.pipeline.outputs import is_same_file
-from contextsafe.pipeline.upkeep.events import event_log
+from contextsafe.tasks.engine.documents import read_bytes
 
 _ENDINGS: dict[int, Ending] = {
     0: "succeeded",
@@ -16,15 +19,14 @@ _ENDINGS: dict[int, Ending] = {
 }
 
 
-def refuse_output_over_log(output: Path | None, log_dir: Path) -> None:
-    if output is not None and is_same_file(output, event_log(log_dir).path):
+def event_log(folder: Path, output: Path | None = None) -> Chain[CommandEvent]:
+    """The folder's log, refused if it is a link or if `output` would replace it."""
+    path = folder / "contextsafe-events.jsonl"
+    if path.is_symlink():
+        raise Refusal("input_path_unsafe", str(path), "the event log is a link", "Name the folder that it is in.")
+    if output is not None and is_same_file(output, path):
         raise Refusal("output_path_unsafe", str(output), "this is the event log", "Choose another name.")
-
-
-def check_log(log_dir: Path, output: Path | None) -> None:
-    """So that a command does not do its work and only then find that it cannot be recorded."""
-    refuse_output_over_log(output, log_dir)
-    event_log(log_dir).check_end()
+    return Chain(path, CommandEvent)
 
 
 def record(log_dir: Path, call: Call, code: int, refusal: Refusal | None) -> None:
@@ -35,3 +37,17 @@ def record(log_dir: Path, call: Call, code: int, refusal: Refusal | None) -> Non
         warnings=tuple(sorted(call.warnings)),
     )
     event_log(log_dir).add(event)
+
+
+def summarize_log(log: Chain[CommandEvent]) -> EventSummary:
+    content = read_bytes(log.path)
+    # A command that ends just now must not be counted under the hash of the shorter log.
+    events = [entry.event for entry in log.read()[: content.count(b"\n")]]
+    return EventSummary(
+        record_count=len(events),
+        commands=Counter(event.command for event in events),
+        outcomes=Counter(event.outcome for event in events),
+        error_codes=Counter(event.error_code for event in events if event.error_code),
+        warnings=Counter(code for event in events for code in event.warnings),
+        log_sha256=sha256(content),
+    )

@@ -45,9 +45,9 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         if log_dir := ctx.meta.get("log_dir"):
-            from contextsafe.pipeline.event_log import check_log
+            from contextsafe.pipeline.event_log import event_log
 
-            check_log(log_dir, ctx.params.get("output"))
+            event_log(log_dir, ctx.params.get("output")).check_end()  # Refuse before the work is done, not after.
         return super().invoke(ctx)
 
 

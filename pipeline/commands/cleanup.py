@@ -5,7 +5,7 @@ import click
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.options import Command, output_option, workspace_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.pipeline.upkeep import cleanup
+from contextsafe.pipeline.upkeep.cleanup import clean_up
 
 
 @click.command("cleanup", cls=Command)
@@ -22,5 +22,4 @@ def command(workspace: Path, remove: bool, confirm: bool, plan_sha256: str | Non
     if remove and not confirm:
         mend = "Nothing was deleted. Add --confirm."
         raise Refusal("cleanup_not_confirmed", "--remove", "deleting cannot be undone", mend)
-    report = cleanup.remove(workspace, plan_sha256) if remove else cleanup.plan(workspace)
-    deliver(report.to_bytes(), output)
+    deliver(clean_up(workspace, plan_sha256, remove=remove).to_bytes(), output)

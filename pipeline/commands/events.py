@@ -2,10 +2,9 @@ from pathlib import Path
 
 import click
 
-from contextsafe.pipeline.event_log import refuse_output_over_log
+from contextsafe.pipeline.event_log import event_log, summarize_log
 from contextsafe.pipeline.options import Group, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.pipeline.upkeep import events
 
 
 @click.group("events", cls=Group)
@@ -18,5 +17,4 @@ def command() -> None:
 @output_option
 def summarize(directory: Path, output: Path | None) -> None:
     """Count the log's commands, outcomes and error codes. One damaged line refuses the whole log."""
-    refuse_output_over_log(output, directory)
-    deliver(events.summarize(directory).to_bytes(), output)
+    deliver(summarize_log(event_log(directory, output)).to_bytes(), output)

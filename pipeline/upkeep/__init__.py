@@ -1,1 +1,1 @@
-"""Clean-up, diagnostics and the event log."""
+"""Clean-up, diagnostics and the support bundle."""

@@ -14,15 +14,11 @@ from contextsafe.pipeline.upkeep.locks import alone, locks_folder
 _REMOVABLE = get_args(Removable)
 
 
-def plan(workspace: Path) -> CleanupReport:
+def clean_up(workspace: Path, plan_sha256: str | None, *, remove: bool) -> CleanupReport:
+    """List what can be deleted. With `remove`, delete it, unless the listing no longer has `plan_sha256`."""
     workspace = workspace.resolve()
-    return _report(workspace, inventory(workspace), removed=False)
-
-
-def remove(workspace: Path, plan_sha256: str | None = None) -> CleanupReport:
-    workspace = workspace.resolve()
-    items = _as_planned(workspace, plan_sha256)
-    if any(item.kind in _REMOVABLE for item in items):
+    items = _as_planned(workspace, plan_sha256 if remove else None)
+    if remove and any(item.kind in _REMOVABLE for item in items):
         _refuse_link(locks_folder(workspace))
         with alone(workspace):
             items = _as_planned(workspace, plan_sha256)
@@ -31,12 +27,21 @@ def remove(workspace: Path, plan_sha256: str | None = None) -> CleanupReport:
                 if item.kind in _REMOVABLE:
                     _refuse_link(item.path.parent)
                     item.path.unlink(missing_ok=True)
-    return _report(workspace, items, removed=True)
+    return CleanupReport(
+        workspace_present=workspace.is_dir(),
+        removable=amounts(items, _REMOVABLE),
+        retained=amounts(items, get_args(Retained)),
+        plan_sha256=_plan_hash(workspace, items),
+        removed=remove,
+    )
 
 
 def amounts(items: Sequence[Item], kinds: Sequence[Any]) -> dict[Any, Amount]:
-    sizes = {kind: [item.size for item in items if item.kind == kind] for kind in kinds}
-    return {kind: Amount(files=len(each), bytes=sum(each)) for kind, each in sizes.items()}
+    totals = {}
+    for kind in kinds:
+        sizes = [item.size for item in items if item.kind == kind]
+        totals[kind] = Amount(files=len(sizes), bytes=sum(sizes))
+    return totals
 
 
 def _as_planned(workspace: Path, plan_sha256: str | None) -> list[Item]:
@@ -61,14 +66,4 @@ def _plan_hash(workspace: Path, items: Sequence[Item]) -> str:
             for item in items
             if item.kind != "lock"
         ]
-    )
-
-
-def _report(workspace: Path, items: Sequence[Item], *, removed: bool) -> CleanupReport:
-    return CleanupReport(
-        workspace_present=workspace.is_dir(),
-        removable=amounts(items, _REMOVABLE),
-        retained=amounts(items, get_args(Retained)),
-        plan_sha256=_plan_hash(workspace, items),
-        removed=removed,
     )
