@@ -7,7 +7,7 @@ from pydantic import Field
 
 from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
 from contextsafe.contracts.labels import Role, Token
-from contextsafe.contracts.pack import Lifecycle
+from contextsafe.contracts.pack import Lifecycle, PackHeader
 
 APPROVER_ROLES = ("clinical", "community", "laboratory")
 
@@ -83,12 +83,9 @@ class Part(Contract):
     lifecycle: Lifecycle | None = None
 
 
-class PackContents(Contract):
+class PackContents(PackHeader):
     """Either shape of pack. `content_sha256` covers all but the approvals."""
 
-    pack_id: Id
-    version: Label
-    lifecycle: Lifecycle
     content_sha256: Sha256
     parts: tuple[Part, ...]
     sources: tuple[PackSource, ...] = ()

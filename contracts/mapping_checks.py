@@ -2,7 +2,7 @@
 
 import re
 
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.errors import Refusal, inside
 from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import Binding, MappingProfile, MappingRow
 from contextsafe.contracts.observations import crossing_refusal
@@ -49,14 +49,12 @@ _PLAIN_WORDS = {"woman": "female", "man": "male", "nonbinary": "nonbinary"}
 def check_profile(profile: MappingProfile, glossary: Glossary) -> None:
     earlier: dict[tuple[str, str, str], list[MappingRow]] = {}
     for index, row in enumerate(profile.rows):
-        try:
+        with inside(f"rows[{index}]"):
             check_row(row, glossary)
             alike = earlier.setdefault((row.source.concept, facet_of(row), fold(row.source.token)), [])
             if any(_overlap(row, other) and fold(target_of(row)) != fold(target_of(other)) for other in alike):
                 raise Refusal("mapping_conflict", "", "an earlier row binds this token differently", "Keep one.")
             alike.append(row)
-        except Refusal as refusal:
-            raise refusal.inside(f"rows[{index}]") from None
 
 
 def _overlap(one: MappingRow, other: MappingRow) -> bool:

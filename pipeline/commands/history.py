@@ -48,16 +48,16 @@ def _tell(history: History) -> None:
     alike: dict[tuple[str, ...], list[Episode]] = {}
     for episode in history.findings:
         finding = episode.finding
-        alike.setdefault((_life(episode), finding.checkpoint, finding.concept, finding.reason), []).append(episode)
-    for (life, *_rest), episodes in alike.items():
+        alike.setdefault((_course(episode), finding.checkpoint, finding.concept, finding.reason), []).append(episode)
+    for (course, *_rest), episodes in alike.items():
         sentence, patients = sentence_and_patients([episode.finding for episode in episodes], {})
         is_mended = episodes[0].state == "fixed" and not episodes[0].doubt
         say(f"  {sentence}", "green" if is_mended else "red")
-        say(f"      {life}")
+        say(f"      {course}")
         say_list(patients)
 
 
-def _life(episode: Episode) -> str:
+def _course(episode: Episode) -> str:
     ending = _ENDINGS[episode.state].format(last_seen=episode.last_seen, ended=episode.ended)
     unchecked = f"; not checked in {', '.join(episode.not_checked_in)}" if episode.not_checked_in else ""
     doubted = f". {DOUBTS[episode.doubt]}" if episode.doubt else ""

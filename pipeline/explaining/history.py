@@ -1,7 +1,6 @@
 """Findings across builds: in which each began, and in which it ended."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -26,15 +25,15 @@ class BuildSummary(Contract):
 
 
 class Episode(Contract):
-    """One unbroken life of a finding. A build that could not check it does not end it."""
+    """The builds from when a finding began until it ended. A build that could not check it does not end it."""
 
     finding: Finding
     began: str
     last_seen: str
-    ended: str | None
-    state: State
-    not_checked_in: tuple[str, ...]
-    doubt: Doubt | None
+    ended: str | None = None
+    state: State = "open"
+    not_checked_in: tuple[str, ...] = ()
+    doubt: Doubt | None = None
 
 
 class History(Contract):
@@ -44,51 +43,30 @@ class History(Contract):
     findings: tuple[Episode, ...]
 
 
-@dataclass
-class _Life:
-    finding: Finding
-    began: str
-    last_seen: str = ""
-    ended: str | None = None
-    state: State = "open"
-    not_checked_in: list[str] = field(default_factory=list)
-    doubt: Doubt | None = None
-
-    def go_unseen(self, build: str, last_seen: Checks, now: Checks) -> None:
-        story = ending(self.finding, last_seen, now)
-        if story == "no_longer_checked":
-            self.state = "not_checked"
-            self.not_checked_in.append(build)
-        elif story == "fixed":
-            self.state, self.ended = "fixed", build
-            self.doubt = doubt(self.finding, last_seen, now)
-        else:
-            self.state, self.ended = "moved", build
-
-
 def finding_history(pathway_file: Path, labels: Sequence[str] = ()) -> History:
-    """Over these builds in this order, or else over all."""
+    """Follow each finding through these builds in this order, or else through all builds."""
     builds: list[BuildSummary] = []
-    lives: list[_Life] = []
-    # Each with the checks of the build that last saw it.
-    unended: dict[str, tuple[_Life, Checks]] = {}
+    episodes: list[Episode] = []
+    # By finding id: the index of its episode, and the checks of the build that last had it.
+    unended: dict[str, tuple[int, Checks]] = {}
     for build in labels or list_builds(pathway_file):
         receipt = StoredBuild.open(pathway_file, build).receipt
         payload, checks = receipt.payload, Checks(receipt.payload)
         found = {finding.finding_id: finding for finding in payload.divergence.findings}
         for finding_id in unended.keys() - found.keys():
-            life, last_seen = unended[finding_id]
-            life.go_unseen(build, last_seen, checks)
-            if life.ended:
+            index, last_seen = unended[finding_id]
+            episodes[index] = _not_found_in(build, episodes[index], last_seen, checks)
+            if episodes[index].ended:
                 del unended[finding_id]
         for finding_id, finding in found.items():
             if finding_id in unended:
-                life = unended[finding_id][0]
+                index = unended[finding_id][0]
+                seen_again = {"finding": finding, "last_seen": build, "state": "open"}
+                episodes[index] = episodes[index].model_copy(update=seen_again)
             else:
-                life = _Life(finding, build)
-                lives.append(life)
-            life.finding, life.last_seen, life.state = finding, build, "open"
-            unended[finding_id] = life, checks
+                index = len(episodes)
+                episodes.append(Episode(finding=finding, began=build, last_seen=build))
+            unended[finding_id] = index, checks
         builds.append(
             BuildSummary(
                 build=build,
@@ -98,4 +76,14 @@ def finding_history(pathway_file: Path, labels: Sequence[str] = ()) -> History:
                 payload_sha256=receipt.payload_sha256,
             )
         )
-    return History(builds=tuple(builds), findings=tuple(Episode(**vars(life)) for life in lives))
+    return History(builds=tuple(builds), findings=tuple(episodes))
+
+
+def _not_found_in(build: str, episode: Episode, last_seen: Checks, now: Checks) -> Episode:
+    story = ending(episode.finding, last_seen, now)
+    if story == "no_longer_checked":
+        return episode.model_copy(update={"state": "not_checked", "not_checked_in": (*episode.not_checked_in, build)})
+    if story == "fixed":
+        doubted = doubt(episode.finding, last_seen, now)
+        return episode.model_copy(update={"state": "fixed", "ended": build, "doubt": doubted})
+    return episode.model_copy(update={"state": "moved", "ended": build})

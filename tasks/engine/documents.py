@@ -28,12 +28,11 @@ def read_bytes(path: Path) -> bytes:
 
 def read_data(path: Path) -> Any:
     text = to_text(read_bytes(path))
-    try:
-        return _parse_toml(text) if path.suffix.lower() == ".toml" else STRICT_JSON.decode(text)
-    except Refusal as refusal:
-        raise refusal.inside(str(path)) from None
-    except (ValueError, RecursionError) as error:
-        raise json_refusal(error).inside(str(path)) from None
+    with inside(str(path)):
+        try:
+            return _parse_toml(text) if path.suffix.lower() == ".toml" else STRICT_JSON.decode(text)
+        except (ValueError, RecursionError) as error:
+            raise json_refusal(error) from None
 
 
 def read_document(path: Path, model: type[Model]) -> Model:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.documents import nearest_hint, validated
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.errors import Refusal, inside
 from contextsafe.contracts.lab_table import LabRow, LabTable
 from contextsafe.contracts.pack import Assertions, Pack, PackHeader
 from contextsafe.contracts.rules import RuleSet
@@ -34,23 +34,22 @@ def read_pack(folder: Path, as_of: date) -> Pack:
             _check_case(case, lab_table, as_of)
         except ValueError as error:
             raise Refusal("invalid_case", str(path), str(error), "Correct the case or the lab table.") from None
+    assertions = read_document(folder / "assertions.toml", Assertions).assertion
+    rules = [rule for path in _documents(folder / "rules") for rule in read_document(path, RuleSet).rules]
     pack = Pack(
         header=header,
         cases=tuple(sorted(cases.values(), key=lambda case: case.case_id)),
         lab_table=lab_table,
-        assertions=read_document(folder / "assertions.toml", Assertions).assertion,
-        rules=tuple(
-            sorted(
-                (rule for path in _documents(folder / "rules") for rule in read_document(path, RuleSet).rules),
-                key=lambda rule: rule.rule_id,
-            )
-        ),
+        assertions=assertions,
+        rules=tuple(sorted(rules, key=lambda rule: rule.rule_id)),
     )
+    orders = [order for case in pack.cases for order in case.orders]
     _refuse_repeats(folder, "case_id", (case.case_id for case in pack.cases))
-    _refuse_repeats(folder, "given name", (n for case in pack.cases for n in set(map(fold, case.given_names))))
-    _refuse_repeats(folder, "order_id", (order.order_id for case in pack.cases for order in case.orders))
-    _refuse_repeats(folder, "specimen_id", (o.specimen_id for c in pack.cases for o in c.orders if o.specimen_id))
-    _refuse_repeats(folder, "rule id", [*(a.id for a in pack.assertions), *(r.rule_id for r in pack.rules)])
+    _refuse_repeats(folder, "given name", (name for case in pack.cases for name in set(map(fold, case.given_names))))
+    _refuse_repeats(folder, "order_id", (order.order_id for order in orders))
+    _refuse_repeats(folder, "specimen_id", (order.specimen_id for order in orders if order.specimen_id))
+    rule_ids = [assertion.id for assertion in assertions] + [rule.rule_id for rule in pack.rules]
+    _refuse_repeats(folder, "rule id", rule_ids)
     return pack
 
 
@@ -87,10 +86,9 @@ def _refuse_repeats(folder: Path, what: str, values: Iterable[str]) -> None:
 
 
 def read_lab_table(path: Path) -> LabTable:
-    try:
-        return LabTable(rows=tuple(_lab_rows(to_text(read_bytes(path)))))
-    except Refusal as refusal:
-        raise (refusal if refusal.where == str(path) else refusal.inside(str(path))) from None
+    text = to_text(read_bytes(path))
+    with inside(str(path)):
+        return LabTable(rows=tuple(_lab_rows(text)))
 
 
 def _is_lab_header(cells: list[str]) -> bool:
@@ -125,11 +123,9 @@ def _lab_row(columns: list[str], cells: list[str], where: str, *, decimal_comma:
     if any(cell.strip() for cell in cells[len(columns) :]):
         raise Refusal("invalid_lab_table", where, "the row has more cells than the header", "Look for a stray comma.")
     given = {name: cell.strip() for name, cell in zip(columns, cells, strict=False) if name and cell.strip()}
-    try:
+    with inside(where):
         for bound in given.keys() & {"low", "high"}:
             given[bound] = with_decimal_points(given[bound], decimal_comma=decimal_comma)
-    except Refusal as refusal:
-        raise refusal.inside(where) from None
     if context := given.get("context"):
         given["context"] = context.upper() if len(context) == 1 else context.lower()
     return validated(given, LabRow, where, name_keys=True)

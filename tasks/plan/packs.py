@@ -52,9 +52,7 @@ def describe_folder(folder: Path, pack: Pack) -> PackContents:
         parts.append(Part(kind="assertion", id=assertion.id, sha256=assertion.digest(), lifecycle=lifecycle))
     declared = folder / APPROVALS
     return PackContents(
-        pack_id=pack.header.pack_id,
-        version=pack.header.version,
-        lifecycle=pack.header.lifecycle,
+        **dict(pack.header),
         content_sha256=pack.digest(),
         parts=tuple(parts),
         approvals=read_document(declared, Approvals).approvals if declared.exists() else (),
@@ -62,17 +60,16 @@ def describe_folder(folder: Path, pack: Pack) -> PackContents:
 
 
 def _describe_manifest(manifest: PackManifest) -> PackContents:
-    components = {"case": manifest.components.cases, "rule_set": manifest.components.rule_sets}
+    parts = []
+    for kind, components in (("case", manifest.components.cases), ("rule_set", manifest.components.rule_sets)):
+        for file in components:
+            parts.append(Part(kind=kind, id=file.component_id, sha256=file.sha256, mandatory=file.mandatory))
     return PackContents(
         pack_id=manifest.pack_id,
         version=manifest.version,
         lifecycle=manifest.lifecycle,
         content_sha256=manifest.model_copy(update={"approvals": ()}).digest(),
-        parts=tuple(
-            Part(kind=kind, id=each.component_id, sha256=each.sha256, mandatory=each.mandatory)
-            for kind, listed in components.items()
-            for each in listed
-        ),
+        parts=tuple(parts),
         sources=manifest.sources,
         approvals=manifest.approvals,
     )
@@ -81,7 +78,8 @@ def _describe_manifest(manifest: PackManifest) -> PackContents:
 def objections(pack: PackContents, as_of: date) -> Iterator[Refusal]:
     """Every reason why this pack is not an approved one on this day."""
     for part in pack.parts:
-        yield from _lapse(part.kind, part.id, part.lifecycle, as_of) if part.lifecycle else ()
+        if part.lifecycle:
+            yield from _lapse(part.kind, part.id, part.lifecycle, as_of)
     if pack.lifecycle.status == "draft":
         mend = 'Once it has been reviewed, set status = "active" and declare its approvals.'
         lapse = pack.lifecycle.lapse(as_of)
@@ -105,20 +103,19 @@ def _lapse(what: str, where: str, lifecycle: Lifecycle, as_of: date) -> Iterator
 
 def _approval_objections(pack: PackContents, as_of: date) -> Iterator[Refusal]:
     mend = f"Once it is approved as it is now, declare that with content_sha256 {pack.content_sha256}."
-    approvers: dict[str, set[str]] = {}
+    roles_filled: Counter[str] = Counter()
     for role in APPROVER_ROLES:
-        declared = [each for each in pack.approvals if each.role == role]
-        bound = [each for each in declared if each.content_sha256 == pack.content_sha256]
-        lapses = [_as_lifecycle(each).lapse(as_of) for each in bound]
-        current = [each for each, lapse in zip(bound, lapses, strict=True) if not lapse]
-        approvers[role] = {same_label(each.approver_id) for each in current}
+        declared = [approval for approval in pack.approvals if approval.role == role]
+        bound = [approval for approval in declared if approval.content_sha256 == pack.content_sha256]
+        current = [approval for approval in bound if not _as_lifecycle(approval).lapse(as_of)]
+        roles_filled.update({same_label(approval.approver_id) for approval in current})
         if not declared:
             yield Refusal("approval_missing", "approvals", f"there is no {role} approval", mend)
         elif not bound:
             yield Refusal("approval_mismatch", "approvals", f"the {role} approval is of other content", mend)
         elif not current:
             yield from _lapse("approval", f"approvals, {role}", _as_lifecycle(bound[-1]), as_of)
-    if any(roles > 1 for roles in Counter(each for held in approvers.values() for each in held).values()):
+    if any(roles > 1 for roles in roles_filled.values()):
         yield Refusal("approval_conflict", "approvals", "one approver fills two roles", "Each role needs its own.")
 
 
@@ -144,8 +141,9 @@ def _check_components(manifest: PackManifest, path: Path) -> None:
             raise conflict(each.component_id, "the file has another schema than rule_set_schema")
         if any(rule.case_id not in cases for rule in rule_set.rules):
             raise conflict(each.component_id, "a rule is about a case that the pack does not have")
-    for repeated in (each for each, count in Counter(ids).items() if count > 1):
-        raise conflict(repeated, "this id is used twice")
+    for used_id, count in Counter(ids).items():
+        if count > 1:
+            raise conflict(used_id, "this id is used twice")
 
 
 def _component_data(component: Component, manifest: Path) -> Any:
