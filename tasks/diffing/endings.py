@@ -18,19 +18,16 @@ class Checks:
     def __init__(self, payload: Payload) -> None:
         self.payload = payload
         self.results: dict[Key, Result] = {}
-        self._failed: dict[tuple[str, ...], list[Key]] = {}
+        self.failures: dict[tuple[str, ...], list[Key]] = {}
         for each in payload.results:
             key = (each.case_id, each.checkpoint, each.concept, each.rule_id, each.item or "")
             self.results[key] = each
             if each.status == "fail":
-                self._failed.setdefault(key[:3], []).append(key)
+                self.failures.setdefault(key[:3], []).append(key)
 
     def failed(self, finding: Finding) -> list[Key]:
         """The rules that fail for this finding's case and concept, at its boundary."""
-        return self._failed.get((finding.case_id, finding.checkpoint, finding.concept), [])
-
-    def fails(self, case_id: str, checkpoint: str, concept: str) -> bool:
-        return (case_id, checkpoint, concept) in self._failed
+        return self.failures.get((finding.case_id, finding.checkpoint, finding.concept), [])
 
 
 def ending(finding: Finding, before: Checks, after: Checks) -> Story:
@@ -51,20 +48,18 @@ def _sex_newly_fails(finding: Finding, before: Checks, after: Checks) -> bool:
     """At the finding's boundary, or at the one that feeds it."""
     boundaries = filter(None, (finding.checkpoint, after.payload.divergence.follows.get(finding.checkpoint)))
     places = [(finding.case_id, boundary, concept) for boundary in boundaries for concept in _CHOOSES_A_RANGE]
-    return any(after.fails(*place) and not before.fails(*place) for place in places)
+    return any(place in after.failures and place not in before.failures for place in places)
 
 
 def _check_changed(finding: Finding, before: Checks, after: Checks) -> bool:
     old, new, boundary = before.payload.inputs, after.payload.inputs, finding.checkpoint
     same_evidence = boundary in old.evidence and old.evidence[boundary] == new.evidence.get(boundary)
-    return (
-        (same_evidence and old.settings != new.settings)
-        or old.mappings.get(boundary) != new.mappings.get(boundary)
-        or any(_bears_on(finding, each) for each in settings_only_in(after.payload, before.payload))
-        or any(
-            before.results[key].expected_sha256 != after.results[key].expected_sha256 for key in before.failed(finding)
-        )
-    )
+    if (same_evidence and old.settings != new.settings) or old.mappings.get(boundary) != new.mappings.get(boundary):
+        return True
+    if any(_bears_on(finding, loosened) for loosened in settings_only_in(after.payload, before.payload)):
+        return True
+    failed = before.failed(finding)
+    return any(before.results[key].expected_sha256 != after.results[key].expected_sha256 for key in failed)
 
 
 def _bears_on(finding: Finding, loosened: Relaxation) -> bool:
@@ -75,8 +70,10 @@ def _bears_on(finding: Finding, loosened: Relaxation) -> bool:
 
 def settings_only_in(payload: Payload, other: Payload) -> Iterator[Relaxation]:
     """A boundary that only one of them has was neither loosened nor tightened."""
-    theirs = {(each.checkpoint, each.setting, value) for each in other.relaxations.settings for value in each.values}
-    for each in payload.relaxations.settings:
-        values = tuple(value for value in each.values if (each.checkpoint, each.setting, value) not in theirs)
-        if values and each.checkpoint in (None, *other.divergence.pathway):
-            yield each.model_copy(update={"values": values})
+    theirs = set()
+    for setting in other.relaxations.settings:
+        theirs |= {(setting.checkpoint, setting.setting, value) for value in setting.values}
+    for setting in payload.relaxations.settings:
+        values = tuple(value for value in setting.values if (setting.checkpoint, setting.setting, value) not in theirs)
+        if values and setting.checkpoint in (None, *other.divergence.pathway):
+            yield setting.model_copy(update={"values": values})

@@ -34,14 +34,15 @@ def group_findings(payload: Payload) -> list[FindingGroup]:
         cause = _SAME_CAUSE.get(finding.reason, finding.reason)
         groups.setdefault((finding.checkpoint, finding.concept, cause), []).append(finding)
     controls = set(payload.scope.controls)
-    of_controls = {(each.checkpoint, each.concept, each.status) for each in payload.results if each.case_id in controls}
-
-    def fate(checkpoint: str, concept: str, findings: list[Finding]) -> Controls:
+    statuses_of_controls: dict[tuple[str, str], set[str]] = {}
+    for result in payload.results:
+        if result.case_id in controls:
+            statuses_of_controls.setdefault((result.checkpoint, result.concept), set()).add(result.status)
+    found = []
+    for (boundary, concept, _cause), findings in groups.items():
+        statuses = statuses_of_controls.get((boundary, concept), set())
+        fate: Controls = "spared" if "pass" in statuses and "fail" not in statuses else "not_tested"
         if any(finding.case_id in controls for finding in findings):
-            return "hit"
-        passed, failed = ((checkpoint, concept, status) in of_controls for status in ("pass", "fail"))
-        return "spared" if passed and not failed else "not_tested"
-
-    return [
-        FindingGroup(tuple(each), fate(checkpoint, concept, each)) for (checkpoint, concept, _), each in groups.items()
-    ]
+            fate = "hit"
+        found.append(FindingGroup(tuple(findings), fate))
+    return found

@@ -46,13 +46,11 @@ class Tallied(NamedTuple):
 
 
 def tallies(payload: Payload) -> list[Tallied]:
-    counts = payload.relaxations.counts
-    return [
-        Tallied(checkpoint, name, number)
-        for checkpoint in payload.divergence.pathway
-        for name in COUNT_WORDS
-        if (number := counts.get(checkpoint, {}).get(name))
-    ]
+    found = []
+    for boundary in payload.divergence.pathway:
+        counts = payload.relaxations.counts.get(boundary, {})
+        found += [Tallied(boundary, name, counts[name]) for name in COUNT_WORDS if counts.get(name)]
+    return found
 
 
 def setting_words(relaxation: Relaxation) -> str:

@@ -101,9 +101,9 @@ def counts_line(delta: Delta) -> str:
 
 def moves(changes: Sequence[Change]) -> list[Move]:
     alike: dict[tuple[object, ...], list[Change]] = {}
-    for each in changes:
-        alike.setdefault((each.checkpoint, each.concept, each.before, each.after), []).append(each)
-    found = [Move(each[0], sorted({one.case_id for one in each}), len(each)) for each in alike.values()]
+    for change in changes:
+        alike.setdefault((change.checkpoint, change.concept, change.before, change.after), []).append(change)
+    found = [Move(group[0], sorted({change.case_id for change in group}), len(group)) for group in alike.values()]
     return sorted(found, key=lambda move: list(MOVEMENTS).index(move.first.change))
 
 
@@ -113,19 +113,12 @@ def outcome_words(concept: Subject, outcome: Outcome | None) -> str:
 
 def sections(delta: Delta) -> list[Section]:
     entries: dict[Story, list[Entry]] = {story: [] for story in STORIES}
-    alike: dict[tuple[Story, str, bool, str, str, str], list[Finding]] = {}
+    alike: dict[tuple[Story, str, bool, object], list[Finding]] = {}
     for change in delta.findings:
         if finding := change.after or change.before:
-            key = (
-                change.story,
-                _remark(change),
-                bool(change.doubt),
-                finding.checkpoint,
-                finding.concept,
-                finding.reason,
-            )
-            alike.setdefault(key, []).append(finding)
-    for (story, remark, is_doubtful, *_rest), findings in alike.items():
+            fault = (finding.checkpoint, finding.concept, finding.reason)
+            alike.setdefault((change.story, _remark(change), bool(change.doubt), fault), []).append(finding)
+    for (story, remark, is_doubtful, _fault), findings in alike.items():
         said, patients = sentence_and_patients(findings, {})
         entries[story].append(Entry(said, remark, patients, is_doubtful))
     entries["newly_broken"] += _spread(delta)
@@ -154,14 +147,13 @@ def _remark(change: FindingChange) -> str:
 
 def _spread(delta: Delta) -> Iterator[Entry]:
     """An old failure that has reached another boundary is a regression, though it is no new finding."""
-    told = {
-        (each.after.case_id, each.after.concept, checkpoint)
-        for each in delta.findings
-        if each.after and each.story != "still_failing"
-        for checkpoint in (each.after.checkpoint, *each.after.echoes)
-    }
-    failing = [each for each in delta.changes if each.change == "regressed" and _status(each.after) == "fail"]
-    for first, case_ids, _rules in moves([e for e in failing if (e.case_id, e.concept, e.checkpoint) not in told]):
+    told = set()
+    for finding in (change.after for change in delta.findings if change.story != "still_failing"):
+        if finding:
+            told |= {(finding.case_id, finding.concept, boundary) for boundary in (finding.checkpoint, *finding.echoes)}
+    failing = [change for change in delta.changes if change.change == "regressed" and _status(change.after) == "fail"]
+    untold = [change for change in failing if (change.case_id, change.concept, change.checkpoint) not in told]
+    for first, case_ids, _rules in moves(untold):
         what = outcome_words(first.concept, first.after)
         said = _("{who}: {what}, now also at {checkpoint}", who=who(case_ids), what=what, checkpoint=first.checkpoint)
         yield Entry(said, "", case_ids if len(case_ids) > MOST_NAMED else [])
@@ -169,14 +161,14 @@ def _spread(delta: Delta) -> Iterator[Entry]:
 
 def _lost_checks(delta: Delta) -> Iterator[Entry]:
     """Checks that were decided and now are not. A failure counts unless its own finding already says so."""
-    ended = (each.before for each in delta.findings if each.story == "no_longer_checked")
-    told = {(each.case_id, each.concept, each.checkpoint) for each in ended if each}
+    ended = (change.before for change in delta.findings if change.story == "no_longer_checked")
+    told = {(finding.case_id, finding.concept, finding.checkpoint) for finding in ended if finding}
     alike: dict[tuple[str, str, bool], list[Change]] = {}
-    for each in delta.changes:
-        was = _status(each.before)
-        is_untold = was == "pass" or (was == "fail" and (each.case_id, each.concept, each.checkpoint) not in told)
-        if is_untold and _status(each.after) not in ("pass", "fail"):
-            alike.setdefault((each.checkpoint, outcome_words(each.concept, each.after), was == "pass"), []).append(each)
+    for change in delta.changes:
+        was, is_told = _status(change.before), (change.case_id, change.concept, change.checkpoint) in told
+        if (was == "pass" or (was == "fail" and not is_told)) and _status(change.after) not in ("pass", "fail"):
+            why = outcome_words(change.concept, change.after)
+            alike.setdefault((change.checkpoint, why, was == "pass"), []).append(change)
     for (checkpoint, why, passed), changes in alike.items():
         said = f"{checkpoint}: {_lost_words(len(changes), passed=passed)} ({why})"
         concepts = ", ".join(map(concept_name, dict.fromkeys(each.concept for each in changes)))
@@ -211,8 +203,9 @@ def changed_settings(delta: Delta) -> list[tuple[bool, str]]:
     inputs = delta.inputs_changed
     loosened = _("Loosened at {place} ({setting}). {effect}.")
     tightened = _("Tightened at {place} ({setting}). No longer in force: {effect}.")
-    return [
-        (loosens, words.format(place=setting_place(each), setting=each.setting, effect=setting_words(each)))
-        for loosens, words, settings in ((True, loosened, inputs.loosened), (False, tightened, inputs.tightened))
-        for each in settings
-    ]
+    settings = []
+    for loosens, words, relaxations in ((True, loosened, inputs.loosened), (False, tightened, inputs.tightened)):
+        for relaxation in relaxations:
+            place, effect = setting_place(relaxation), setting_words(relaxation)
+            settings.append((loosens, words.format(place=place, setting=relaxation.setting, effect=effect)))
+    return settings

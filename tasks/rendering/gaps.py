@@ -56,16 +56,6 @@ class ToldGap(NamedTuple):
     check: str
 
 
-def gap_sentence(gap: Gap, what: str | None = None) -> str:
-    return ngettext(
-        "{checkpoint}: {what}, so {n} check was not decided",
-        "{checkpoint}: {what}, so {n} checks were not decided",
-        gap.rules,
-        checkpoint=gap.checkpoint,
-        what=what or _(GAP_WORDINGS[gap.reason][0]),
-    )
-
-
 def has_no_file(payload: Payload, checkpoint: str) -> bool:
     return payload.inputs.evidence.get(checkpoint) == digest([])
 
@@ -86,7 +76,14 @@ def tell_gaps(payload: Payload) -> list[ToldGap]:
         elif gap.reason == "not_received" and gap.checkpoint in withheld_by:
             earlier = ", ".join(sorted(withheld_by[gap.checkpoint]))
             what = _("the value never arrived, because {earlier} may omit it", earlier=earlier)
-        told.append(ToldGap(gap, gap_sentence(gap, what), check))
+        sentence = ngettext(
+            "{checkpoint}: {what}, so {n} check was not decided",
+            "{checkpoint}: {what}, so {n} checks were not decided",
+            gap.rules,
+            checkpoint=gap.checkpoint,
+            what=what,
+        )
+        told.append(ToldGap(gap, sentence, check))
     return told
 
 

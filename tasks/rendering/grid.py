@@ -15,19 +15,14 @@ _RANK = {mark: rank for rank, mark in enumerate((WORST_FIRST[0], "echo", *WORST_
 
 # The mark of each case, concept and boundary.
 Marks = dict[tuple[str, Subject, str], str]
-
-
-class Cell(NamedTuple):
-    """A mark, and the concepts that have it."""
-
-    mark: str
-    concepts: str
+# A patient's marks at one boundary, each with the names of the concepts that have it.
+GridCell = tuple[tuple[str, str], ...]
 
 
 class Row(NamedTuple):
     case_ids: list[str]
     is_control: bool
-    cells: tuple[tuple[Cell, ...], ...]
+    cells: tuple[GridCell, ...]
 
 
 def marks_of(payload: Payload) -> Marks:
@@ -58,19 +53,19 @@ def patient_grid(payload: Payload, marks: Marks) -> list[Row]:
     cases, controls = payload.scope.cases, set(payload.scope.controls)
     rows: dict[object, Row] = {}
     for case_id in cases:
-        cells = tuple(_cells(found[case_id, checkpoint]) for checkpoint in payload.divergence.pathway)
+        cells = tuple(_cell(found[case_id, checkpoint]) for checkpoint in payload.divergence.pathway)
         key = (case_id in controls, cells) if len(cases) > MOST_ROWS else case_id
         rows.setdefault(key, Row([], case_id in controls, cells)).case_ids.append(case_id)
     return list(rows.values())
 
 
-def _cells(marks: dict[str, set[str]]) -> tuple[Cell, ...]:
+def _cell(marks: dict[str, set[str]]) -> GridCell:
     """Concepts are named where their trouble begins, unless nothing at all could be told."""
-    shown = [mark for mark in worst_first(marks) if mark != "echo" or "fail" not in marks]
-
-    def named(mark: str) -> str:
+    cell = []
+    for mark in worst_first(marks):
+        if mark == "echo" and "fail" in marks:
+            continue
         is_partial_gap = mark in ("indeterminate", "blocked") and not marks.keys() <= {mark, "not_applicable"}
         concepts = marks[mark] if mark == "fail" or is_partial_gap else set()
-        return ", ".join(concept_name(concept) for concept in CONCEPT_WORDS if concept in concepts)
-
-    return tuple(Cell(mark, named(mark)) for mark in shown)
+        cell.append((mark, ", ".join(concept_name(concept) for concept in CONCEPT_WORDS if concept in concepts)))
+    return tuple(cell)

@@ -1,7 +1,6 @@
 """The keying sheet: what staff enter by hand for each test patient."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from contextsafe.contracts.values import ADMINISTRATIVE, Spcu, Value, presence
 from contextsafe.fixtures.chart import Chart, ChartOrder
@@ -13,18 +12,13 @@ _NAMES = {"legal": N_("Legal first name"), "usual": N_("Name to use"), "old": N_
 _BOX = "☐"
 
 
-class Sheet(NamedTuple):
-    case_id: str
-    table: Table
-
-
-def sheet_of(chart: Chart) -> Sheet:
+def keying_table(chart: Chart) -> Table:
     entries = [*_patient(chart)]
     for number, order in enumerate(chart.orders, 1):
         title = _("Order {number}", number=number)
         entries += [(f"{title}: {label}", value) for label, value in _order(order)]
     rows = [[*entry, _BOX] for entry in entries]
-    return Sheet(chart.case_id, Table([_("Field"), _("Enter"), _("Done")], rows, "keying"))
+    return Table([_("Field"), _("Enter"), _("Done")], rows, "keying")
 
 
 def _patient(chart: Chart) -> Iterator[tuple[str, Cell]]:
@@ -32,8 +26,9 @@ def _patient(chart: Chart) -> Iterator[tuple[str, Cell]]:
     yield _("Identifier that staging assigned"), ""
     yield _("Family name"), chart.family
     for use, label in _NAMES.items():
-        for name in (each for each in chart.names if each.use == use):
-            yield _(label), lines(name.given, note(period_words(name.period)))
+        for name in chart.names:
+            if name.use == use:
+                yield _(label), lines(name.given, note(period_words(name.period)))
     yield _("Date of birth (year-month-day)"), chart.birth_date.isoformat()
     yield _("Gender identity"), _entry(chart.identity)
     yield _("Pronouns"), _entry(chart.pronouns)

@@ -48,9 +48,9 @@ def mark(status: str, detail: str = "") -> Markup:
 
 
 def parts(side: Sequence[Part], faulty_tag: str) -> Markup:
-    def shown(part: Part) -> Markup:
+    cells = []
+    for part in side:
         tag = faulty_tag if part.at_fault else "span"
         label = note(f"{part.label} ") if part.label else ""
-        return Markup("%s<%s>%s</%s>") % (label, tag, part.text, tag)
-
-    return lines(*map(shown, side))
+        cells.append(Markup("%s<%s>%s</%s>") % (label, tag, part.text, tag))
+    return lines(*cells)

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from datetime import date
+from itertools import starmap
 from typing import NamedTuple
 
 from contextsafe.contracts.divergence import Finding
@@ -48,6 +49,7 @@ def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
     grounds = {} if report else _grounds(payload)
     return {
         "payload": payload,
+        "payload_sha256": None if report else receipt.payload_sha256,
         "lead": verdict_sentence(payload, len(groups)),
         "findings": [_finding_card(group, report, grounds, accepted) for group in groups],
         "gaps": [_gap_card(told, report, accepted) for told in tell_gaps(payload)],
@@ -70,13 +72,10 @@ def _legend(diagram: Diagram) -> list[str]:
 
 
 def _grid(payload: Payload, marks: Marks) -> Table:
-    rows = [
-        [
-            beside(listed(row.case_ids), _("cisgender control") if row.is_control else ""),
-            *(lines(*(mark(*each) for each in cell)) for cell in row.cells),
-        ]
-        for row in patient_grid(payload, marks)
-    ]
+    rows = []
+    for row in patient_grid(payload, marks):
+        patients = beside(listed(row.case_ids), _("cisgender control") if row.is_control else "")
+        rows.append([patients, *(lines(*starmap(mark, cell)) for cell in row.cells)])
     return Table([_("Patient"), *payload.divergence.pathway], rows, "grid")
 
 
@@ -99,15 +98,13 @@ def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, 
     if echoes := dict.fromkeys(name for each in findings for name in each.echoes):
         remarks.append(_("It carries on to {boundaries}.", boundaries=", ".join(echoes)))
     why, check = advice(first.concept, first.reason)
-    said, snippets = [(_("Why it matters"), why)], []
+    said, rows, snippets = [(_("Why it matters"), why)], [], []
     if report:
         said.append((_("Check first"), check))
         columns = [_("Patient"), _("Expected"), _("Seen"), _("Where"), _("Sightings affected")]
-        rows = [
-            [_patient(each, mismatch.item, accepted), *_mismatch_cells(mismatch)]
-            for each in findings[:MOST_PATIENTS]
-            for mismatch in report.mismatches(each)
-        ]
+        for finding in findings[:MOST_PATIENTS]:
+            for mismatch in report.mismatches(finding):
+                rows.append([_patient(finding, mismatch.item, accepted), *_mismatch_cells(mismatch)])
         if len(findings) > MOST_PATIENTS:
             remarks.append(_("The first {number} are shown. findings.csv has them all.", number=MOST_PATIENTS))
         if suggested := report.suggested_rows(findings):
@@ -201,14 +198,10 @@ def _what_was_read(payload: Payload, report: Report | None) -> Table:
 
 def _rule_counts(payload: Payload) -> Table:
     counts = Counter((result.rule_id, result.status) for result in payload.results)
-    return Table(
-        [_("Rule"), *(_(MARKS[status][1]) for status in STATUSES)],
-        [
-            [rule, *(f"{counts[rule, status]:,}" for status in STATUSES)]
-            for rule in sorted({rule for rule, _status in counts})
-        ],
-        "numbers",
-    )
+    rows = []
+    for rule in sorted({result.rule_id for result in payload.results}):
+        rows.append([rule, *(f"{counts[rule, status]:,}" for status in STATUSES)])
+    return Table([_("Rule"), *(_(MARKS[status][1]) for status in STATUSES)], rows, "numbers")
 
 
 def _scope(receipt: Receipt) -> Iterator[tuple[str, Cell]]:

@@ -27,8 +27,7 @@ def receipt_page(receipt: Receipt, lang: str) -> bytes:
 
     with speaking(lang):
         subject = receipt.payload.scope.pathway or ""
-        context = overview(receipt, None)
-        return _page("build.html", lang, _("Receipt"), subject, payload_sha256=receipt.payload_sha256, **context)
+        return _page("build.html", lang, _("Receipt"), subject, **overview(receipt, None))
 
 
 def findings_page(report: Report, lang: str) -> bytes:
@@ -36,9 +35,7 @@ def findings_page(report: Report, lang: str) -> bytes:
 
     with speaking(lang):
         subject = _("{pathway}, build {build}", pathway=report.receipt.payload.scope.pathway, build=report.build)
-        return _page(
-            "build.html", lang, _("Findings"), subject, payload_sha256=None, **overview(report.receipt, report)
-        )
+        return _page("build.html", lang, _("Findings"), subject, **overview(report.receipt, report))
 
 
 def delta_page(delta: "Delta", lang: str, builds: str = "") -> bytes:
@@ -49,10 +46,11 @@ def delta_page(delta: "Delta", lang: str, builds: str = "") -> bytes:
 
 
 def keying_sheet(charts: "list[Chart]", lang: str) -> bytes:
-    from contextsafe.tasks.rendering.keying import sheet_of
+    from contextsafe.tasks.rendering.keying import keying_table
 
     with speaking(lang):
-        return _page("keying_sheet.html", lang, _("Keying sheet"), "", sheets=[sheet_of(each) for each in charts])
+        sheets = [(chart.case_id, keying_table(chart)) for chart in charts]
+        return _page("keying_sheet.html", lang, _("Keying sheet"), "", sheets=sheets)
 
 
 def _page(template: str, lang: str, kind: str, subject: str, **context: object) -> bytes:

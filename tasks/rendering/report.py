@@ -92,15 +92,11 @@ class Report:
     def _mismatch(self, pairs: list[tuple[Detail, Seen | None]]) -> Mismatch:
         first, first_seen = pairs[0]
         reasons = [detail.reason for detail, _seen in pairs]
-        places = (
-            Place(
-                self._paths.get((first.checkpoint, seen.evidence.source_sha256), ""),
-                seen.evidence.source_pointer,
-                seen.carrier,
-            )
-            for _detail, seen in pairs
-            if seen
-        )
+        places = []
+        for _detail, seen in pairs:
+            if seen:
+                file = self._paths.get((first.checkpoint, seen.evidence.source_sha256), "")
+                places.append(Place(file, seen.evidence.source_pointer, seen.carrier))
         return Mismatch(
             first.item,
             *side_by_side(first.expected, first_seen.value if first_seen else None, reasons),

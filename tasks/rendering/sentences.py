@@ -9,7 +9,6 @@ from contextsafe.contracts.receipt import Payload
 from contextsafe.contracts.values import Subject
 from contextsafe.tasks.divergence.groups import Controls, FindingGroup
 from contextsafe.tasks.rendering.gaps import GAP_WORDINGS
-from contextsafe.tasks.rendering.gaps import gap_sentence as gap_sentence
 from contextsafe.tasks.rendering.language import N_, _, ngettext
 from contextsafe.tasks.rendering.reasons import WORDINGS, what_happened
 
@@ -50,12 +49,7 @@ def who(case_ids: Sequence[str]) -> str:
 
 
 def sentence(finding: Finding, case_ids: Sequence[str] | None = None) -> str:
-    return _sentence([finding], case_ids or [finding.case_id])
-
-
-def group_sentence(findings: Sequence[Finding]) -> str:
-    """Findings of one concept, boundary and cause. It says only what is true of them all."""
-    return _sentence(findings, [finding.case_id for finding in findings])
+    return group_sentence([finding], case_ids)
 
 
 def sentence_and_patients(findings: Sequence[Finding], accepted: Mapping[str, date]) -> tuple[str, list[str]]:
@@ -69,7 +63,9 @@ def id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
     return ", ".join(filter(None, (finding_id, acceptance([finding_id], accepted))))
 
 
-def _sentence(findings: Sequence[Finding], case_ids: Sequence[str]) -> str:
+def group_sentence(findings: Sequence[Finding], case_ids: Sequence[str] | None = None) -> str:
+    """One sentence for findings of one concept, boundary and cause. It says only what is true of them all."""
+    case_ids = case_ids or [finding.case_id for finding in findings]
     first = findings[0]
     # The only reasons that share a group are the ways of deriving a sex parameter.
     reason: FailReason = first.reason if all(each.reason == first.reason for each in findings) else "spcu_derived"

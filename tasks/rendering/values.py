@@ -58,7 +58,7 @@ def facets(value: Value) -> dict[str, str]:
         parts |= {
             "analyte": value.analyte,
             "range": ", ".join(map(_range, value.ranges)),
-            "flag": _with_words(value.flag, _FLAGS),
+            "flag": f"{value.flag} ({_(_FLAGS[value.flag])})" if value.flag in _FLAGS else value.flag,
             "order": value.order_id,
             "specimen": value.specimen_id,
             "status": value.status,
@@ -92,10 +92,6 @@ def _main_part(value: Value) -> str:
     if isinstance(value, GenderIdentity) and value.value in _IDENTITIES:
         return f"{_(_IDENTITIES[value.value])} ({value.value})"
     return value.value
-
-
-def _with_words(code: str | None, words: dict[str, str]) -> str | None:
-    return f"{code} ({_(words[code])})" if code in words else code
 
 
 def _range(bounds: Bounds) -> str:
