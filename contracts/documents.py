@@ -31,7 +31,7 @@ def validated(data: object, model: type[Model], where: str, *, name_keys: bool =
         raise refusal.inside(where) from None
     except ValidationError as error:
         # A misspelt key also makes the right one missing; the misspelling is the better hint.
-        first = min(error.errors(include_input=False), key=lambda each: each["type"] != "extra_forbidden")
+        first = min(error.errors(include_input=False), key=lambda problem: problem["type"] != "extra_forbidden")
     known = set(_field_names(model, set()))
     place = "".join(
         f"[{part}]" if isinstance(part, int) else f".{part if name_keys or part in known else '?'}"

@@ -129,8 +129,8 @@ def _rebinds(concept: Concept, token: str, target: str) -> bool:
 def _is_known_word(glossary: Glossary, facet: str, token: str, target: str) -> bool:
     if facet == "context" and fold(target) == ADMINISTRATIVE:
         return True
-    facets = ("test", "analyte") if facet in ("test", "analyte") else (facet,)
-    return any(glossary.spelling(each, token) not in (None, glossary.spelling(each, target)) for each in facets)
+    kinds = ("test", "analyte") if facet in ("test", "analyte") else (facet,)
+    return any(glossary.spelling(kind, token) not in (None, glossary.spelling(kind, target)) for kind in kinds)
 
 
 def _hides_a_fault(cause: str) -> Refusal:

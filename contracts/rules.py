@@ -48,7 +48,7 @@ class Rule(Contract):
     @property
     def forbidden_values(self) -> list[Value]:
         kind = type(self.expected)
-        return [kind(value=each) if isinstance(each, str) else each for each in self.forbidden or ()]
+        return [kind(value=given) if isinstance(given, str) else given for given in self.forbidden or ()]
 
 
 class RuleSet(Contract):

@@ -60,12 +60,12 @@ class Answers:
         before = before or self._before(after)
         delta = compare_receipts(self._receipt(before), later)
         inputs = delta.inputs_changed
-        items = [{"kind": "loosened", **each.to_data()} for each in inputs.loosened]
-        items += map(_finding_change, sorted(delta.findings, key=lambda each: each.story != "newly_broken"))
+        items = [{"kind": "loosened", **setting.to_data()} for setting in inputs.loosened]
+        items += map(_finding_change, sorted(delta.findings, key=lambda change: change.story != "newly_broken"))
         items += [
-            {"kind": "no_longer_passing", **each.to_data()}
-            for each in delta.changes
-            if each.change == "regressed" and not (each.after and each.after.status == "fail")
+            {"kind": "no_longer_passing", **change.to_data()}
+            for change in delta.changes
+            if change.change == "regressed" and not (change.after and change.after.status == "fail")
         ]
         changed = [name for name in ("evidence", "mappings", "pack", "settings", "runner") if getattr(inputs, name)]
         head: Json = {"before": before, "after": after, "verdict": later.payload.verdict, "summary": delta.summary}
@@ -130,7 +130,7 @@ class Answers:
             "boundary": stop.checkpoint,
             "status": stop.status,
             "reasons": stop.reasons,
-            "seen": [self._sighted(each) for each in stop.seen[:_LISTED]],
+            "seen": [self._sighted(seen) for seen in stop.seen[:_LISTED]],
             "seen_total": len(stop.seen),
         }
         if self.show_values:

@@ -34,7 +34,7 @@ class Command(click.Command):
         ]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if any(each.startswith("--log-dir") for each in args):
+        if any(argument.startswith("--log-dir") for argument in args):
             # Read leniently and first, so that a mistake in the rest of the line is logged too.
             lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
             folder = self.make_parser(lenient).parse_args(list(args))[0].get("log_dir")

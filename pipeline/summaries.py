@@ -34,17 +34,17 @@ def say_list(entries: Sequence[str]) -> None:
 def summarise_run(run: Run) -> None:
     payload = run.receipt.payload
     for state in ("ran", "reused"):
-        steps = [step for step, each in run.steps.items() if each == state]
+        steps = [step for step, its_state in run.steps.items() if its_state == state]
         say(f"{state.capitalize()}: {', '.join(steps) or 'nothing'}")
     verdict = f"Build {run.build}: {payload.verdict.upper()} ({counts_in_words(payload.summary)})"
     say(verdict, COLOURS[payload.verdict], bold=True)
     _say_findings(payload, run.accepted)
     _say_gaps(payload, run.accepted)
-    for each in tallies(payload):
-        if each.is_warning:
-            say(f"  Warning: {each.checkpoint}: {each.words}", "yellow")
-        elif each.name != "records":
-            say(f"  Note: {each.checkpoint}: {each.words}")
+    for tally in tallies(payload):
+        if tally.is_warning:
+            say(f"  Warning: {tally.boundary}: {tally.words}", "yellow")
+        elif tally.name != "records":
+            say(f"  Note: {tally.boundary}: {tally.words}")
     for path in run.unclaimed:
         say(f"  Note: no boundary reads {path}", "yellow")
     if run.gate != payload.verdict:

@@ -32,7 +32,7 @@ table_option = click.option("--table", is_flag=True, help="Print a table to read
 @receipt_options
 @click.option("--finding", "ids", metavar="ID", multiple=True, help="A finding's id. May be given several times.")
 @click.option("--concept", type=click.Choice(get_args(Subject)), help="Every finding of this concept.")
-@click.option("--checkpoint", metavar="NAME", help="Every finding at this boundary.")
+@click.option("--checkpoint", "boundary", metavar="NAME", help="Every finding at this boundary.")
 @click.option("--decision", type=click.Choice(get_args(Decision)))
 @click.option("--severity", type=click.Choice(get_args(Severity), case_sensitive=False))
 @click.option("--owner", metavar="ROLE:HANDLE", help="Who will see to it. Only the handle's hash is kept.")
@@ -108,14 +108,14 @@ def _events(
     receipt: Receipt,
     ids: tuple[str, ...],
     concept: str | None,
-    checkpoint: str | None,
+    boundary: str | None,
     owner: str | None,
     signers: tuple[str, ...],
     expires: date | None,
     for_days: int | None,
     **fields: Any,
 ) -> list[ReviewEvent]:
-    if not fields["decision"] or bool(ids) == bool(concept or checkpoint):
+    if not fields["decision"] or bool(ids) == bool(concept or boundary):
         raise click.UsageError("give --decision, and either --finding or one or both of --concept and --checkpoint")
     if for_days is not None:
         if expires:
@@ -126,8 +126,9 @@ def _events(
         fields["owner"] = {"role": role, "handle_sha256": sha256(handle.encode(errors="replace"))}
     pairs = [_pair(signer, "--signer", "clinical:LAB") for signer in signers]
     fields["signers"] = [{"role": role, "organization": team} for role, team in pairs]
-    chosen = dict.fromkeys(ids) or _matching(receipt, concept, checkpoint)
-    return [validated(fields | {"finding_id": each, "expires_on": expires}, ReviewEvent, "") for each in chosen]
+    chosen = dict.fromkeys(ids) or _matching(receipt, concept, boundary)
+    fields["expires_on"] = expires
+    return [validated(fields | {"finding_id": finding_id}, ReviewEvent, "") for finding_id in chosen]
 
 
 def _pair(typed: str, option: str, example: str) -> tuple[str, str]:
@@ -137,12 +138,12 @@ def _pair(typed: str, option: str, example: str) -> tuple[str, str]:
     return role, who.strip()
 
 
-def _matching(receipt: Receipt, concept: str | None, checkpoint: str | None) -> list[str]:
+def _matching(receipt: Receipt, concept: str | None, boundary: str | None) -> list[str]:
     # A gap of several concepts is not one concept's to decide.
     matching = [
         finding_id
         for finding_id, outcome in outcomes_of(receipt.payload).items()
-        if checkpoint in (None, outcome.checkpoint) and (concept is None or outcome.concepts == (concept,))
+        if boundary in (None, outcome.checkpoint) and (concept is None or outcome.concepts == (concept,))
     ]
     if not matching:
         mend = "`contextsafe finding list` shows what there is."
@@ -161,20 +162,20 @@ def _show(state: ReviewState, table: bool, output: Path | None) -> None:
         say(f"Findings: {len(state.findings)}. Without an owner: {len(state.unowned)}. Decisions: {state.events}.")
 
 
-def _row(each: Disposition) -> tuple[str, ...]:
-    outcome = each.outcome
+def _row(finding: Disposition) -> tuple[str, ...]:
+    outcome = finding.outcome
     notes = [
-        f"{each.state} until {each.accepted_until}" if each.accepted_until else each.state,
-        each.severity,
-        each.lapse and each.lapse.replace("_", " ").upper(),
-        "not in this build" if each.in_receipt is False else None,
+        f"{finding.state} until {finding.accepted_until}" if finding.accepted_until else finding.state,
+        finding.severity,
+        finding.lapse and finding.lapse.replace("_", " ").upper(),
+        "not in this build" if finding.in_receipt is False else None,
     ]
     return (
-        each.finding_id,
+        finding.finding_id,
         outcome.case_ids[0] if len(outcome.case_ids) == 1 else f"{len(outcome.case_ids)} cases",
         outcome.concepts[0] if len(outcome.concepts) == 1 else f"{len(outcome.concepts)} concepts",
         outcome.checkpoint,
         outcome.reason,
-        each.owner.role if each.owner else "none",
+        finding.owner.role if finding.owner else "none",
         ", ".join(filter(None, notes)),
     )

@@ -40,10 +40,10 @@ def command(pathway: Path, builds: tuple[str, ...], as_json: bool) -> None:
 
 def _tell(history: History) -> None:
     say("Builds:", bold=True)
-    width = max(len(each.build) for each in history.builds)
-    for each in history.builds:
-        line = f"  {each.build:<{width}}  {each.verdict.upper()} ({counts_in_words(each.summary)})"
-        say(line, COLOURS[each.verdict])
+    width = max(len(run.build) for run in history.builds)
+    for run in history.builds:
+        line = f"  {run.build:<{width}}  {run.verdict.upper()} ({counts_in_words(run.summary)})"
+        say(line, COLOURS[run.verdict])
     say("Findings:" if history.findings else "No build has a finding.", bold=True)
     alike: dict[tuple[str, ...], list[Episode]] = {}
     for episode in history.findings:

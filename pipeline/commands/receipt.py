@@ -131,8 +131,8 @@ def _as_json(found: "Checked") -> bytes:
     signed = found.signed
     report = {
         "valid": not found.problems,
-        "signatures": [{"role": each.role, "keyid": each.keyid, "objection": why} for each, why in found.signers],
-        "problems": [{"code": each.code, "path": each.where, "message": each.message} for each in found.problems],
+        "signatures": [{"role": signer.role, "keyid": signer.keyid, "objection": why} for signer, why in found.signers],
+        "problems": [{"code": error.code, "path": error.where, "message": error.message} for error in found.problems],
         "release": signed.release.to_data() if signed else None,
         "later_decisions": signed.later_decisions if signed else 0,
         "no_longer_accepted": signed.ended if signed else [],

@@ -118,30 +118,31 @@ class Ledger:
 
     def accepted(self, receipt: Receipt, day: date) -> dict[str, date]:
         """The receipt's known issues on this day, each with its last day."""
-        dispositions = self._in_receipt(receipt, day)
-        return {each.finding_id: each.accepted_until for each in dispositions if each.accepted_until and not each.lapse}
+        standing = [finding for finding in self._in_receipt(receipt, day) if not finding.lapse]
+        return {finding.finding_id: finding.accepted_until for finding in standing if finding.accepted_until}
 
     def accepted_now(self, receipt: Receipt) -> dict[str, date]:
         return self.accepted(receipt, gate_day(receipt))
 
     def state(self, receipt: Receipt | None, day: date) -> ReviewState:
         """Given a receipt, its findings come first, whether or not an event mentions them."""
+        current, gone = [], []
         if receipt:
             current = self._in_receipt(receipt, day)
-            seen = {(each.outcome.pathway, each.finding_id) for each in current}
-            gone = [history.disposition for key, history in self._histories.items() if key not in seen]
-            findings = current + [each.model_copy(update={"in_receipt": False}) for each in gone]
+            seen = {(finding.outcome.pathway, finding.finding_id) for finding in current}
+            for key, history in self._histories.items():
+                if key not in seen:
+                    gone.append(history.disposition.model_copy(update={"in_receipt": False}))
         else:
-            findings = [
-                history.disposition.model_copy(update={"lapse": history.lapse(history.disposition.outcome, None, day)})
-                for history in self._histories.values()
-            ]
+            for history in self._histories.values():
+                lapse = history.lapse(history.disposition.outcome, None, day)
+                current.append(history.disposition.model_copy(update={"lapse": lapse}))
         return ReviewState(
             log_head_sha256=self.head,
             events=self.events,
             payload_sha256=receipt.payload_sha256 if receipt else None,
-            findings=tuple(findings),
-            unowned=tuple(each.finding_id for each in findings if not each.owner and each.in_receipt is not False),
+            findings=(*current, *gone),
+            unowned=tuple(finding.finding_id for finding in current if not finding.owner),
         )
 
     def _in_receipt(self, receipt: Receipt, day: date) -> list[Disposition]:

@@ -32,7 +32,7 @@ def with_signature(envelope: DsseEnvelope, key: Ed25519PrivateKey, role: str) ->
         role=role,
         role_sig=_encoded(key.sign(_role_bytes(envelope, role))),
     )
-    others = [each for each in envelope.signatures if each.keyid != new.keyid]
+    others = [earlier for earlier in envelope.signatures if earlier.keyid != new.keyid]
     return envelope.model_copy(update={"signatures": (*others, new)})
 
 

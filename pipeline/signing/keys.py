@@ -44,8 +44,8 @@ def generate(name: Path, passphrase: bytes | None) -> Ed25519PublicKey:
                 file.flush()
                 os.fsync(file.fileno())
         except OSError as error:
-            for each in made:
-                each.unlink()
+            for written in made:
+                written.unlink()
             if isinstance(error, FileExistsError):
                 raise Refusal("output_exists", str(path), "a key is never replaced", "Choose another name.") from None
             raise unwritable(path, error) from None

@@ -95,7 +95,7 @@ def _whole_envelope(path: Path, keyring: Keyring) -> DsseEnvelope:
 
 
 def _unfilled(role: str, trust: Trust) -> Refusal:
-    granted = {each for entry in trust.keys for each in entry.roles}
+    granted = {name for entry in trust.keys for name in entry.roles}
     mend = "Have that role sign."
     if role not in granted:
         mend = f"The trust file gives no key this role. {nearest_hint(role, granted)}".strip()

@@ -24,7 +24,7 @@ def compare_receipts(before: Receipt, after: Receipt) -> Delta:
         before_payload_sha256=before.payload_sha256,
         after_payload_sha256=after.payload_sha256,
         summary={movement: tally[movement] for movement in get_args(Movement)},
-        undecided=sum(each.status in ("indeterminate", "blocked") for each in after.payload.results),
+        undecided=sum(result.status in ("indeterminate", "blocked") for result in after.payload.results),
         inputs_changed=_changed_inputs(before.payload, after.payload),
         findings=tuple(_finding_changes(earlier, later, moves)),
         changes=tuple(_change(old.get(key), new.get(key), move) for key, move in moves.items() if move != "unchanged"),

@@ -19,10 +19,10 @@ class Checks:
         self.payload = payload
         self.results: dict[Key, Result] = {}
         self.failures: dict[tuple[str, ...], list[Key]] = {}
-        for each in payload.results:
-            key = (each.case_id, each.checkpoint, each.concept, each.rule_id, each.item or "")
-            self.results[key] = each
-            if each.status == "fail":
+        for result in payload.results:
+            key = (result.case_id, result.checkpoint, result.concept, result.rule_id, result.item or "")
+            self.results[key] = result
+            if result.status == "fail":
                 self.failures.setdefault(key[:3], []).append(key)
 
     def failed(self, finding: Finding) -> list[Key]:
@@ -35,7 +35,7 @@ def ending(finding: Finding, before: Checks, after: Checks) -> Story:
     if after.failed(finding):
         return "failing_differently"
     now = (after.results.get(key) for key in before.failed(finding))
-    return "fixed" if all(each and each.status == "pass" for each in now) else "no_longer_checked"
+    return "fixed" if all(result and result.status == "pass" for result in now) else "no_longer_checked"
 
 
 def doubt(fixed: Finding, before: Checks, after: Checks) -> Doubt | None:

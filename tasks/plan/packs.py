@@ -128,19 +128,19 @@ def _check_components(manifest: PackManifest, path: Path) -> None:
         return Refusal("pack_conflict", f"{path}, {where}", cause, "Correct the pack.")
 
     components, fits = manifest.components, manifest.compatibility
-    ids = [each.component_id for each in (*components.cases, *components.rule_sets)]
-    for each in components.cases:
-        case = validated(_component_data(each, path), Case, each.path)
-        if (case.case_id, case.schema_version) != (each.component_id, fits.case_schema):
-            raise conflict(each.component_id, "the file has another case_id, or another schema than case_schema")
-    cases = {each.component_id for each in components.cases}
-    for each in components.rule_sets:
-        rule_set = validated(_component_data(each, path), RuleSet, each.path)
+    ids = [component.component_id for component in (*components.cases, *components.rule_sets)]
+    for component in components.cases:
+        case = validated(_component_data(component, path), Case, component.path)
+        if (case.case_id, case.schema_version) != (component.component_id, fits.case_schema):
+            raise conflict(component.component_id, "the file has another case_id, or another schema than case_schema")
+    cases = {component.component_id for component in components.cases}
+    for component in components.rule_sets:
+        rule_set = validated(_component_data(component, path), RuleSet, component.path)
         ids += [rule.rule_id for rule in rule_set.rules]
         if rule_set.schema_version != fits.rule_set_schema:
-            raise conflict(each.component_id, "the file has another schema than rule_set_schema")
+            raise conflict(component.component_id, "the file has another schema than rule_set_schema")
         if any(rule.case_id not in cases for rule in rule_set.rules):
-            raise conflict(each.component_id, "a rule is about a case that the pack does not have")
+            raise conflict(component.component_id, "a rule is about a case that the pack does not have")
     for used_id, count in Counter(ids).items():
         if count > 1:
             raise conflict(used_id, "this id is used twice")

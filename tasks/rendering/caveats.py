@@ -32,7 +32,7 @@ _WARNINGS: tuple[Count, ...] = ("missing_parts", "unlisted_test_patients", "inva
 
 
 class Tallied(NamedTuple):
-    checkpoint: str
+    boundary: str
     name: Count
     number: int
 

@@ -53,7 +53,7 @@ class Section(NamedTuple):
 
     def mark_of(self, *entries: Entry) -> str:
         """A fix that may be none is not marked as a pass."""
-        return "warning" if any(each.is_doubtful for each in entries) else self.mark
+        return "warning" if any(entry.is_doubtful for entry in entries) else self.mark
 
 
 class Move(NamedTuple):
@@ -142,7 +142,7 @@ def _remark(change: FindingChange) -> str:
         return _("It now goes wrong at an earlier boundary.")
     if before.reasons == after.reasons:
         return _("The fault is of the same kind, but the values differ.")
-    return _("Before: {what}.", what="; ".join(what_happened(before.concept, each) for each in before.reasons))
+    return _("Before: {what}.", what="; ".join(what_happened(before.concept, reason) for reason in before.reasons))
 
 
 def _spread(delta: Delta) -> Iterator[Entry]:
@@ -169,10 +169,10 @@ def _lost_checks(delta: Delta) -> Iterator[Entry]:
         if (was == "pass" or (was == "fail" and not is_told)) and _status(change.after) not in ("pass", "fail"):
             why = outcome_words(change.concept, change.after)
             alike.setdefault((change.checkpoint, why, was == "pass"), []).append(change)
-    for (checkpoint, why, passed), changes in alike.items():
-        said = f"{checkpoint}: {_lost_words(len(changes), passed=passed)} ({why})"
-        concepts = ", ".join(map(concept_name, dict.fromkeys(each.concept for each in changes)))
-        yield Entry(said, _("Concepts: {names}.", names=concepts), sorted({each.case_id for each in changes}))
+    for (boundary, why, passed), changes in alike.items():
+        said = f"{boundary}: {_lost_words(len(changes), passed=passed)} ({why})"
+        concepts = ", ".join(map(concept_name, dict.fromkeys(change.concept for change in changes)))
+        yield Entry(said, _("Concepts: {names}.", names=concepts), sorted({change.case_id for change in changes}))
 
 
 def _lost_words(number: int, *, passed: bool) -> str:
@@ -195,7 +195,7 @@ def changed_inputs(delta: Delta) -> list[str]:
         inputs.plan and _("the plan"),
         inputs.runner and _("the version of ContextSafe"),
     ]
-    return [each for each in said if isinstance(each, str)]
+    return [words for words in said if isinstance(words, str)]
 
 
 def changed_settings(delta: Delta) -> list[tuple[bool, str]]:

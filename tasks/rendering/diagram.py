@@ -45,10 +45,10 @@ class Diagram(NamedTuple):
 def draw(payload: Payload, marks: Marks) -> Diagram:
     follows, names = payload.divergence.follows, payload.divergence.pathway
     cases: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for (case_id, concept, checkpoint), mark in marks.items():
-        cases[concept, checkpoint][mark].add(case_id)
-    concepts = [each for each in CONCEPT_WORDS if any((each, name) in cases for name in names)]
-    left = _LETTER * max((len(concept_name(each)) for each in concepts), default=0)
+    for (case_id, concept, boundary), mark in marks.items():
+        cases[concept, boundary][mark].add(case_id)
+    concepts = [concept for concept in CONCEPT_WORDS if any((concept, name) in cases for name in names)]
+    left = _LETTER * max((len(concept_name(concept)) for concept in concepts), default=0)
     least = max(110, _LETTER * max(map(len, names)) + 24) + _GUTTER
     pitch = max(least, (_LEAST_WIDTH - left) // len(names))
     box_width = min(pitch - _GUTTER, max(least, 220))

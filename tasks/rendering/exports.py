@@ -36,16 +36,16 @@ def junit_xml(receipt: Receipt, accepted: Mapping[str, date] | None = None) -> b
     statuses: list[str] = [result.status for result in payload.results]
     known = _accepted_until(payload, accepted or {})
     root = Element("testsuites", name=name)
-    for checkpoint, results in boundaries.items():
-        suite = SubElement(root, "testsuite", _totals([each.status for each in results]), name=checkpoint)
+    for boundary, results in boundaries.items():
+        suite = SubElement(root, "testsuite", _totals([result.status for result in results]), name=boundary)
         for result in results:
             title = one_line(" ".join(filter(None, (result.case_id, result.rule_id, result.concept, result.item))))
-            case = SubElement(suite, "testcase", classname=f"{name}.{checkpoint}", name=title)
+            case = SubElement(suite, "testcase", classname=f"{name}.{boundary}", name=title)
             if result.status == "not_applicable":
                 SubElement(case, "skipped", message=result.reason)
             elif result.status != "pass":
-                message = f"{result.case_id} at {checkpoint}: {reason_words(result.concept, result.reason)}"
-                if result.status == "fail" and (day := known.get((result.case_id, result.concept, checkpoint))):
+                message = f"{result.case_id} at {boundary}: {reason_words(result.concept, result.reason)}"
+                if result.status == "fail" and (day := known.get((result.case_id, result.concept, boundary))):
                     message += f" (risk accepted until {day})"
                 problem = SubElement(case, _TAGS[result.status], type=result.reason, message=message)
                 pointers = (source.source_pointer for source in result.trace.sources)
@@ -64,9 +64,9 @@ def _accepted_until(payload: Payload, accepted: Mapping[str, date]) -> dict[tupl
     """By case, concept and boundary. Where two findings meet, both must be accepted."""
     days: dict[tuple[str, str, str], list[date | None]] = {}
     for finding in payload.divergence.findings:
-        for checkpoint in (finding.checkpoint, *finding.echoes):
-            days.setdefault((finding.case_id, finding.concept, checkpoint), []).append(accepted.get(finding.finding_id))
-    return {place: min(filter(None, each)) for place, each in days.items() if all(each)}
+        for boundary in (finding.checkpoint, *finding.echoes):
+            days.setdefault((finding.case_id, finding.concept, boundary), []).append(accepted.get(finding.finding_id))
+    return {place: min(filter(None, ends)) for place, ends in days.items() if all(ends)}
 
 
 def _totals(statuses: Sequence[str]) -> dict[str, str]:
@@ -103,7 +103,7 @@ def _finding_rows(report: Report) -> Iterator[dict[str, object]]:
             "why_it_matters": why,
             "check_first": check,
         }
-        yield from [about | _values(each) for each in report.mismatches(finding)] or [about]
+        yield from [about | _values(mismatch) for mismatch in report.mismatches(finding)] or [about]
 
 
 def _values(mismatch: Mismatch) -> dict[str, object]:

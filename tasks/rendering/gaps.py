@@ -56,8 +56,8 @@ class ToldGap(NamedTuple):
     check: str
 
 
-def has_no_file(payload: Payload, checkpoint: str) -> bool:
-    return payload.inputs.evidence.get(checkpoint) == digest([])
+def has_no_file(payload: Payload, boundary: str) -> bool:
+    return payload.inputs.evidence.get(boundary) == digest([])
 
 
 def tell_gaps(payload: Payload) -> list[ToldGap]:

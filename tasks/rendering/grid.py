@@ -26,7 +26,7 @@ class Row(NamedTuple):
 
 
 def marks_of(payload: Payload) -> Marks:
-    origins = {(each.case_id, each.concept, each.checkpoint) for each in payload.divergence.findings}
+    origins = {(finding.case_id, finding.concept, finding.checkpoint) for finding in payload.divergence.findings}
     marks: Marks = {}
     for result in payload.results:
         key = (result.case_id, result.concept, result.checkpoint)
@@ -48,12 +48,12 @@ def worst_first(marks: dict[str, set[str]]) -> list[str]:
 
 def patient_grid(payload: Payload, marks: Marks) -> list[Row]:
     found: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for (case_id, concept, checkpoint), mark in marks.items():
-        found[case_id, checkpoint][mark].add(concept)
+    for (case_id, concept, boundary), mark in marks.items():
+        found[case_id, boundary][mark].add(concept)
     cases, controls = payload.scope.cases, set(payload.scope.controls)
     rows: dict[object, Row] = {}
     for case_id in cases:
-        cells = tuple(_cell(found[case_id, checkpoint]) for checkpoint in payload.divergence.pathway)
+        cells = tuple(_cell(found[case_id, boundary]) for boundary in payload.divergence.pathway)
         key = (case_id in controls, cells) if len(cases) > MOST_ROWS else case_id
         rows.setdefault(key, Row([], case_id in controls, cells)).case_ids.append(case_id)
     return list(rows.values())

@@ -30,7 +30,7 @@ def _body(delta: Delta) -> list[str]:
     for section in changes.sections(delta):
         symbol = MARKS[section.mark_of(*section.entries)][0]
         blocks += [f"### {symbol} {section.heading}", "\n".join(map(_bullet, section.entries))]
-    inputs = [text(each) for each in changes.changed_inputs(delta) or [_("none")]]
+    inputs = [text(words) for words in changes.changed_inputs(delta) or [_("none")]]
     inputs += [f"**{text(said)}**" if loosens else text(said) for loosens, said in changes.changed_settings(delta)]
     hashes = f"{_('Payload hash')}: `{delta.before_payload_sha256}` → `{delta.after_payload_sha256}`"
-    return [*blocks, f"### {_('Inputs that changed')}", "\n".join(f"- {each}" for each in inputs), hashes]
+    return [*blocks, f"### {_('Inputs that changed')}", "\n".join(f"- {line}" for line in inputs), hashes]

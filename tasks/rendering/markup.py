@@ -34,7 +34,7 @@ def beside(text: Cell, detail: str) -> Markup:
 
 def listed(ids: Sequence[str]) -> Markup:
     """A line may break between ids, and not at the hyphen inside one."""
-    return Markup(", ").join(Markup('<span class="id">%s</span>') % each for each in ids)
+    return Markup(", ").join(Markup('<span class="id">%s</span>') % name for name in ids)
 
 
 def lines(*cells: Cell) -> Markup:

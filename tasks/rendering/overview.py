@@ -53,10 +53,10 @@ def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
         "lead": verdict_sentence(payload, len(groups)),
         "findings": [_finding_card(group, report, grounds, accepted) for group in groups],
         "gaps": [_gap_card(told, report, accepted) for told in tell_gaps(payload)],
-        "warnings": [f"{each.checkpoint}: {each.words}" for each in tallies(payload) if each.is_warning],
+        "warnings": [f"{tally.boundary}: {tally.words}" for tally in tallies(payload) if tally.is_warning],
         "loosenings": _loosenings(payload),
         "loosened": _loosened(payload),
-        "counts": [(_(MARKS[each][1]), f"{payload.summary.get(each, 0):,}") for each in STATUSES],
+        "counts": [(_(MARKS[status][1]), f"{payload.summary.get(status, 0):,}") for status in STATUSES],
         "legend": _legend(diagram),
         "diagram": diagram,
         "grid": _grid(payload, marks),
@@ -95,7 +95,7 @@ def _grounds(payload: Payload) -> Grounds:
 def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, accepted: Mapping[str, date]) -> Card:
     first, findings = group.first, group.findings
     remarks = [controls_sentence(group)]
-    if echoes := dict.fromkeys(name for each in findings for name in each.echoes):
+    if echoes := dict.fromkeys(name for finding in findings for name in finding.echoes):
         remarks.append(_("It carries on to {boundaries}.", boundaries=", ".join(echoes)))
     why, check = advice(first.concept, first.reason)
     said, rows, snippets = [(_("Why it matters"), why)], [], []
@@ -113,8 +113,8 @@ def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, 
         snippets.append((_("To see the source"), _explain_command(report, first.case_id) + " --evidence"))
     else:
         columns = [_("Patient"), _("Outcome"), _("Rules"), _("Source hash and pointer")]
-        rows = [[_patient(each, None, accepted), *_outcome_cells(each, grounds)] for each in findings]
-    taken = acceptance([each.finding_id for each in findings], accepted)
+        rows = [[_patient(finding, None, accepted), *_outcome_cells(finding, grounds)] for finding in findings]
+    taken = acceptance([finding.finding_id for finding in findings], accepted)
     table = Table(columns, rows, "stacks values" if report else "stacks")
     return Card(first.finding_id, "fail", group_sentence(findings), taken, remarks, said, table, snippets)
 
@@ -142,9 +142,9 @@ def _mismatch_cells(mismatch: Mismatch) -> list[Cell]:
 def _outcome_cells(finding: Finding, grounds: Grounds) -> list[Cell]:
     sources = list(grounds.get((finding.case_id, finding.checkpoint, finding.concept), ()))[:MOST_PLACES]
     return [
-        lines(*(lines(what_happened(finding.concept, each), note(code(each))) for each in finding.reasons)),
+        lines(*(lines(what_happened(finding.concept, reason), note(code(reason))) for reason in finding.reasons)),
         listed(finding.rule_ids),
-        lines(*(code(f"{each.source_sha256[:12]} {each.source_pointer}") for each in sources)),
+        lines(*(code(f"{source.source_sha256[:12]} {source.source_pointer}") for source in sources)),
     ]
 
 
@@ -163,22 +163,21 @@ def _gap_card(told: ToldGap, report: Report | None, accepted: Mapping[str, date]
 def _loosenings(payload: Payload) -> list[tuple[str, str]]:
     """Each effect once, with the boundaries where it holds."""
     places: dict[str, list[str]] = {}
-    for each in payload.relaxations.settings:
-        places.setdefault(setting_words(each), []).append(setting_place(each))
+    for relaxation in payload.relaxations.settings:
+        places.setdefault(setting_words(relaxation), []).append(setting_place(relaxation))
     return [(effect, ", ".join(names)) for effect, names in places.items()]
 
 
 def _loosened(payload: Payload) -> Table:
-    return Table(
-        [_("Boundary"), _("Setting"), _("Effect")],
-        [[setting_place(each), code(each.setting), setting_words(each)] for each in payload.relaxations.settings],
-    )
+    settings = payload.relaxations.settings
+    rows = [[setting_place(setting), code(setting.setting), setting_words(setting)] for setting in settings]
+    return Table([_("Boundary"), _("Setting"), _("Effect")], rows)
 
 
 def _what_was_read(payload: Payload, report: Report | None) -> Table:
     counted: dict[str, list[Cell]] = {}
-    for each in tallies(payload):
-        counted.setdefault(each.checkpoint, []).append(mark("warning", each.words) if each.is_warning else each.words)
+    for tally in tallies(payload):
+        counted.setdefault(tally.boundary, []).append(mark("warning", tally.words) if tally.is_warning else tally.words)
     rows: list[list[Cell]] = []
     for name in payload.divergence.pathway:
         if has_no_file(payload, name):

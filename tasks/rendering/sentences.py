@@ -56,7 +56,8 @@ def sentence_and_patients(findings: Sequence[Finding], accepted: Mapping[str, da
     """Each patient comes with their finding's id. The sentence about one patient holds the id itself."""
     if len(findings) == 1:
         return f"{sentence(findings[0])} ({id_words(findings[0].finding_id, accepted)})", []
-    return group_sentence(findings), [f"{each.case_id} ({id_words(each.finding_id, accepted)})" for each in findings]
+    patients = [f"{finding.case_id} ({id_words(finding.finding_id, accepted)})" for finding in findings]
+    return group_sentence(findings), patients
 
 
 def id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
@@ -68,13 +69,13 @@ def group_sentence(findings: Sequence[Finding], case_ids: Sequence[str] | None =
     case_ids = case_ids or [finding.case_id for finding in findings]
     first = findings[0]
     # The only reasons that share a group are the ways of deriving a sex parameter.
-    reason: FailReason = first.reason if all(each.reason == first.reason for each in findings) else "spcu_derived"
+    reason: FailReason = first.reason if len({finding.reason for finding in findings}) == 1 else "spcu_derived"
     parts = {"who": who(case_ids), "what": what_happened(first.concept, reason), "checkpoint": first.checkpoint}
-    if first.after and all(each.after == first.after for each in findings):
+    if first.after and all(finding.after == first.after for finding in findings):
         said = _("{who}: {what}, first seen at {checkpoint}, after {after}", after=first.after, **parts)
     else:
         said = _("{who}: {what}, first seen at {checkpoint}", **parts)
-    if unobserved := dict.fromkeys(name for each in findings for name in each.unobserved):
+    if unobserved := dict.fromkeys(name for finding in findings for name in finding.unobserved):
         return _("{sentence} (not observed at {unobserved})", sentence=said, unobserved=", ".join(unobserved))
     return said
 
@@ -85,7 +86,7 @@ def controls_sentence(group: FindingGroup) -> str:
 
 def acceptance(finding_ids: Sequence[str], accepted: Mapping[str, date]) -> str:
     """Empty unless the risk of some of these was accepted. They still fail."""
-    days = [accepted[each] for each in finding_ids if each in accepted]
+    days = [accepted[finding_id] for finding_id in finding_ids if finding_id in accepted]
     if not days:
         return ""
     if len(days) == len(finding_ids):
