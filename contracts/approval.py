@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
-from contextsafe.contracts.labels import Role, Token
+from contextsafe.contracts.labels import Role, Slug
 from contextsafe.contracts.pack import Lifecycle, PackHeader
 
 APPROVER_ROLES = ("clinical", "community", "laboratory")
@@ -16,7 +16,7 @@ class Approval(Contract):
     """A declaration, not a signature. It holds only for the content that has this hash."""
 
     role: Role
-    approver_id: Token
+    approver_id: Slug
     content_sha256: Sha256
     approved_on: date
     review_by: date
@@ -39,7 +39,7 @@ class PackSource(Contract):
     reviewed_on: date | None = None
     review_by: date | None = None
     withdrawn_on: date | None = None
-    limitations: tuple[Token, ...] = ()
+    limitations: tuple[Slug, ...] = ()
 
 
 class Component(Contract):
@@ -75,7 +75,7 @@ class PackManifest(Contract):
     approvals: tuple[Approval, ...] = ()
 
 
-class Part(Contract):
+class PackPart(Contract):
     kind: Literal["case", "rule_set", "rule", "assertion", "lab_table"]
     id: Id
     sha256: Sha256
@@ -87,7 +87,7 @@ class PackContents(PackHeader):
     """Either shape of pack. `content_sha256` covers all but the approvals."""
 
     content_sha256: Sha256
-    parts: tuple[Part, ...]
+    parts: tuple[PackPart, ...]
     sources: tuple[PackSource, ...] = ()
     approvals: tuple[Approval, ...] = ()
 

@@ -15,7 +15,7 @@ Story = Literal["newly_broken", "fixed", "still_failing", "failing_differently",
 Doubt = Literal["check_changed", "not_exercised"]
 
 
-class Outcome(Contract):
+class RuleState(Contract):
     status: Status
     reason: Reason
 
@@ -28,8 +28,8 @@ class Change(Contract):
     rule_id: Id
     concept: Subject
     item: Text | None
-    before: Outcome | None
-    after: Outcome | None
+    before: RuleState | None
+    after: RuleState | None
     change: Movement
 
 

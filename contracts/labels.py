@@ -27,7 +27,7 @@ def same_label(label: str) -> str:
 
 
 _ROLE = r"[a-z][a-z0-9_-]{0,39}"
-_TOKEN = r"[A-Za-z0-9][A-Za-z0-9:/_.-]{0,127}"
+_SLUG = r"[A-Za-z0-9][A-Za-z0-9:/_.-]{0,127}"
 
 Role = Annotated[
     str,
@@ -35,8 +35,8 @@ Role = Annotated[
     shaped(_ROLE, "a role is a short word such as clinical or lab_lead"),
     WithJsonSchema({"type": "string", "pattern": f"^{_ROLE}$"}),
 ]
-Token = Annotated[
+Slug = Annotated[
     str,
-    shaped(_TOKEN, "this is a label of letters, digits and : / _ . - with no spaces"),
-    WithJsonSchema({"type": "string", "pattern": f"^{_TOKEN}$"}),
+    shaped(_SLUG, "this is a label of letters, digits and : / _ . - with no spaces"),
+    WithJsonSchema({"type": "string", "pattern": f"^{_SLUG}$"}),
 ]

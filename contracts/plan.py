@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from contextsafe.contracts.approval import Unsigned
 from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
-from contextsafe.contracts.labels import Token, shaped
+from contextsafe.contracts.labels import Slug, shaped
 from contextsafe.contracts.readings import Count
 
 Item = TypeVar("Item")
@@ -47,7 +47,7 @@ Attested = Annotated[bool, Field(strict=True, json_schema_extra={"const": True})
 
 class Environment(Contract):
     classification: Literal["sandbox", "staging", "test"]
-    name: Token
+    name: Slug
     non_production_attested: Attested
     production_access_prohibited: Attested
 
@@ -58,16 +58,16 @@ class Namespace(Contract):
 
 
 class Owners(Contract):
-    technical_owner_id: Token
-    clinical_owner_id: Token
-    privacy_owner_id: Token
-    cleanup_owner_id: Token
+    technical_owner_id: Slug
+    clinical_owner_id: Slug
+    privacy_owner_id: Slug
+    cleanup_owner_id: Slug
 
 
 class Cleanup(Contract):
     """Who takes the synthetic patients out of which systems, and by when."""
 
-    owner_id: Token
+    owner_id: Slug
     system_ids: Listed[Id]
     due_on: date
 

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, model_validator
 from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
 from contextsafe.contracts.divergence import FindingId
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.labels import Role, Token, same_label
+from contextsafe.contracts.labels import Role, Slug, same_label
 from contextsafe.contracts.outcomes import Reason
 from contextsafe.contracts.values import Subject
 
@@ -51,7 +51,7 @@ class Signer(Contract):
     """Declared by whoever records the decision. `organization` may be a department or a team."""
 
     role: Role
-    organization: Token
+    organization: Slug
     signature_status: Literal["not_verified"] = "not_verified"
 
 
@@ -64,7 +64,7 @@ class ReviewEvent(Contract):
     severity: Severity | None = None
     owner: Owner | None = None
     rationale: Rationale | None = None
-    reference: Token | None = None
+    reference: Slug | None = None
     signers: tuple[Signer, ...] = ()
     expires_on: date | None = None
     payload_sha256: Sha256 | None = None
@@ -101,7 +101,7 @@ def _incomplete(where: str, cause: str, mend: str) -> Refusal:
     return Refusal("invalid_decision", where, cause, mend)
 
 
-class Outcome(Contract):
+class ReviewedFinding(Contract):
     """A finding or a gap, as one receipt has it."""
 
     pathway: Text | None = None
@@ -119,18 +119,18 @@ class LoggedEvent(ReviewEvent):
 
     payload_sha256: Sha256
     rule_set_sha256: Sha256
-    outcome: Outcome
+    outcome: ReviewedFinding
 
 
 class Disposition(Contract):
     """Where a finding stands. `lapse` says why its state no longer holds for the receipt that was given."""
 
     finding_id: FindingId
-    outcome: Outcome
+    outcome: ReviewedFinding
     state: State = "open"
     severity: Severity | None = None
     owner: Owner | None = None
-    reference: Token | None = None
+    reference: Slug | None = None
     signers: tuple[Signer, ...] = ()
     accepted_until: date | None = None
     rerun_payload_sha256: Sha256 | None = None

@@ -29,14 +29,14 @@ _TAIL_BYTES = 65_536
 
 
 @dataclass(frozen=True)
-class Entry(Generic[Event]):
+class LogLine(Generic[Event]):
     """`sha256` covers this event and all before it."""
 
     event: Event
     sha256: str
 
 
-Check = Callable[[list[Entry[Event]]], object]
+Check = Callable[[list[LogLine[Event]]], object]
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def locked(path: Path) -> Iterator[None]:
         raise unwritable(path, error) from None
 
 
-def head(entries: Sequence[Entry[Any]]) -> str:
+def head(entries: Sequence[LogLine[Any]]) -> str:
     return entries[-1].sha256 if entries else GENESIS
 
 
@@ -61,14 +61,14 @@ class Chain(Generic[Event]):
     path: Path
     model: type[Event]
 
-    def read(self) -> list[Entry[Event]]:
+    def read(self) -> list[LogLine[Event]]:
         """Every entry, verified. A log that is not there yet is empty."""
         return self._replay(self._content())
 
-    def append(self, event: Event, check: Check[Event] | None = None) -> list[Entry[Event]]:
+    def append(self, event: Event, check: Check[Event] | None = None) -> list[LogLine[Event]]:
         return self.extend([event], check)
 
-    def extend(self, events: Sequence[Event], check: Check[Event] | None = None) -> list[Entry[Event]]:
+    def extend(self, events: Sequence[Event], check: Check[Event] | None = None) -> list[LogLine[Event]]:
         """Add all of the events or none, and give every entry. `check` sees the earlier ones, and may refuse."""
         path = self.path.resolve()
         with locked(path):
@@ -79,7 +79,7 @@ class Chain(Generic[Event]):
             for event in events:
                 line, sha256 = _line(len(entries), head(entries), event.to_data())
                 lines.append(line)
-                entries.append(Entry(event, sha256))
+                entries.append(LogLine(event, sha256))
             mode = path.stat().st_mode if path.exists() else None
             write_atomically(path, b"".join(lines))
             if mode is not None:  # A new log is private. One that its owner has opened to a team stays open.
@@ -113,8 +113,8 @@ class Chain(Generic[Event]):
     def _content(self) -> bytes:
         return read_bytes(self.path) if self.path.exists() or self.path.is_symlink() else b""
 
-    def _replay(self, content: bytes) -> list[Entry[Event]]:
-        entries: list[Entry[Event]] = []
+    def _replay(self, content: bytes) -> list[LogLine[Event]]:
+        entries: list[LogLine[Event]] = []
         for sequence, written in enumerate(content.splitlines(keepends=True)):
             try:
                 data = orjson.loads(written)["event"]
@@ -124,7 +124,7 @@ class Chain(Generic[Event]):
                 raise self._damaged(sequence, written) from None
             if line != written:
                 raise self._damaged(sequence, written)
-            entries.append(Entry(event, sha256))
+            entries.append(LogLine(event, sha256))
         return entries
 
     def _damaged(self, sequence: int, written: bytes) -> Refusal:

@@ -15,7 +15,7 @@ from contextsafe.tasks.engine.documents import read_bytes, read_receipt
 
 if TYPE_CHECKING:
     from contextsafe.pipeline.signing.statement import Signed
-    from contextsafe.pipeline.signing.trust import Checked
+    from contextsafe.pipeline.signing.trust import SignatureCheck
 
 PROVES = (
     "Holders of keys that the trust file gives these roles signed this exact receipt, each in that role.",
@@ -65,13 +65,13 @@ def sign(named: ReceiptOptions, key: Path, role: str, passphrase_env: str | None
     """
     from contextsafe.pipeline.signing.envelope import envelope_path
     from contextsafe.pipeline.signing.keys import read_private_key
-    from contextsafe.pipeline.signing.statement import Record
+    from contextsafe.pipeline.signing.statement import ReviewedReceipt
 
     receipt = named.receipt_path()
     if named.log:
         read_bytes(named.log)  # A mistyped name must not be signed as an empty log.
-    record = Record.read(receipt, named.log_path())
-    signed = record.add_signature(read_private_key(key, lambda: read_passphrase(passphrase_env)), role)
+    reviewed = ReviewedReceipt.read(receipt, named.log_path())
+    signed = reviewed.add_signature(read_private_key(key, lambda: read_passphrase(passphrase_env)), role)
     say(f"Signed as {role}: {shown(envelope_path(receipt))}", bold=True)
     _say_signed(signed)
 
@@ -98,7 +98,7 @@ def verify(named: ReceiptOptions, trust: Path, as_of: date | None, as_json: bool
     return GATE_FAILED if found.problems else 0
 
 
-def _summarise(found: "Checked") -> None:
+def _summarise(found: "SignatureCheck") -> None:
     say(f"Signatures: {'NOT VALID' if found.problems else 'VALID'}", "red" if found.problems else "green", bold=True)
     for signature, objection in found.signers:
         verdict = f"does not count, because {objection}" if objection else "good"
@@ -127,7 +127,7 @@ def _say_signed(signed: "Signed") -> None:
         say(f"Decisions recorded after the first signature, and so not signed: {signed.later_decisions}", "yellow")
 
 
-def _as_json(found: "Checked") -> bytes:
+def _as_json(found: "SignatureCheck") -> bytes:
     signed = found.signed
     report = {
         "valid": not found.problems,

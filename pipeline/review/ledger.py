@@ -7,8 +7,8 @@ from pathlib import Path
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Payload, Receipt
-from contextsafe.contracts.review import Decision, Disposition, Lapse, LoggedEvent, Outcome, ReviewState, State
-from contextsafe.pipeline.chain import GENESIS, Chain, Entry, head
+from contextsafe.contracts.review import Decision, Disposition, Lapse, LoggedEvent, ReviewedFinding, ReviewState, State
+from contextsafe.pipeline.chain import GENESIS, Chain, LogLine, head
 
 _WHILE_STANDING: dict[Decision, State] = {
     "rejected": "rejected",
@@ -31,15 +31,15 @@ TRANSITIONS: dict[State, dict[Decision, State]] = {
 Key = tuple[str | None, str]
 
 
-def outcomes_of(payload: Payload) -> dict[str, Outcome]:
+def outcomes_of(payload: Payload) -> dict[str, ReviewedFinding]:
     """Everything in a receipt that needs an owner, by its id."""
-    pathway, shared = payload.scope.pathway, set(Outcome.model_fields)
+    pathway, shared = payload.scope.pathway, set(ReviewedFinding.model_fields)
     outcomes = {}
     for finding in payload.divergence.findings:
         fields = finding.model_dump(include=shared) | {"case_ids": [finding.case_id], "concepts": [finding.concept]}
-        outcomes[finding.finding_id] = Outcome(pathway=pathway, status="fail", **fields)
+        outcomes[finding.finding_id] = ReviewedFinding(pathway=pathway, status="fail", **fields)
     for gap in payload.divergence.gaps:
-        outcomes[gap.finding_id] = Outcome(pathway=pathway, **gap.model_dump(include=shared))
+        outcomes[gap.finding_id] = ReviewedFinding(pathway=pathway, **gap.model_dump(include=shared))
     return outcomes
 
 
@@ -57,7 +57,7 @@ class _History:
     latest: LoggedEvent
     decided: LoggedEvent
 
-    def lapse(self, outcome: Outcome, payload_sha256: str | None, day: date) -> Lapse | None:
+    def lapse(self, outcome: ReviewedFinding, payload_sha256: str | None, day: date) -> Lapse | None:
         state, then = self.disposition.state, self.decided.outcome
         if state == "remediated" and payload_sha256 not in (None, self.decided.payload_sha256):
             return "failing_again"
@@ -80,7 +80,7 @@ class Ledger:
         return cls.of(Chain(log, LoggedEvent).read())
 
     @classmethod
-    def of(cls, entries: Sequence[Entry[LoggedEvent]]) -> "Ledger":
+    def of(cls, entries: Sequence[LogLine[LoggedEvent]]) -> "Ledger":
         ledger = cls(head(entries), len(entries))
         for entry in entries:
             ledger.apply(entry.event)

@@ -6,9 +6,9 @@ from pathlib import Path
 from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
-from contextsafe.contracts.review import LoggedEvent, Outcome, ReviewEvent
+from contextsafe.contracts.review import LoggedEvent, ReviewedFinding, ReviewEvent
 from contextsafe.importers.gate import looks_like_identifier
-from contextsafe.pipeline.chain import Chain, Entry
+from contextsafe.pipeline.chain import Chain, LogLine
 from contextsafe.pipeline.review.ledger import Ledger, gate_day, outcomes_of
 from contextsafe.pipeline.review.remediation import Rerun
 
@@ -18,7 +18,7 @@ def record(log: Path, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Re
     outcomes = outcomes_of(receipt.payload)
     logged = [_bound(event, _outcome(event.finding_id, outcomes), receipt, rerun) for event in events]
 
-    def check(earlier: list[Entry[LoggedEvent]]) -> None:
+    def check(earlier: list[LogLine[LoggedEvent]]) -> None:
         ledger = Ledger.of(earlier)
         for event in logged:
             ledger.apply(event)
@@ -26,7 +26,7 @@ def record(log: Path, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Re
     return Ledger.of(Chain(log, LoggedEvent).extend(logged, check))
 
 
-def _outcome(finding_id: str, outcomes: dict[str, Outcome]) -> Outcome:
+def _outcome(finding_id: str, outcomes: dict[str, ReviewedFinding]) -> ReviewedFinding:
     if finding_id not in outcomes:
         hint = nearest_hint(finding_id, set(outcomes), cutoff=0.75)
         mend = hint or "Give the build in which it fails. `contextsafe finding list` shows the ids."
@@ -34,7 +34,7 @@ def _outcome(finding_id: str, outcomes: dict[str, Outcome]) -> Outcome:
     return outcomes[finding_id]
 
 
-def _bound(event: ReviewEvent, outcome: Outcome, receipt: Receipt, rerun: Rerun | None) -> LoggedEvent:
+def _bound(event: ReviewEvent, outcome: ReviewedFinding, receipt: Receipt, rerun: Rerun | None) -> LoggedEvent:
     _check_labels(event)
     if event.decision == "accepted_residual_risk":
         _check_acceptance(event, outcome, receipt)
@@ -63,7 +63,7 @@ def _check_labels(event: ReviewEvent) -> None:
             raise Refusal("direct_identifier", name, cause, "Use another label.")
 
 
-def _check_acceptance(event: ReviewEvent, outcome: Outcome, receipt: Receipt) -> None:
+def _check_acceptance(event: ReviewEvent, outcome: ReviewedFinding, receipt: Receipt) -> None:
     if outcome.status != "fail":
         cause = f"this is {outcome.status}, so nobody knows what would be accepted"
         raise Refusal("invalid_decision", event.finding_id, cause, "Give it an owner, and close the gap.")

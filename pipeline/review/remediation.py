@@ -9,7 +9,7 @@ from typing import Any
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.outcomes import Result
 from contextsafe.contracts.receipt import Receipt
-from contextsafe.contracts.review import Outcome
+from contextsafe.contracts.review import ReviewedFinding
 from contextsafe.pipeline.explaining.builds import natural_order
 from contextsafe.tasks.engine.documents import read_receipt
 from contextsafe.tasks.engine.workspace import build_of
@@ -29,7 +29,7 @@ class Rerun:
         for result in failed.payload.results:
             self._moves[result.checkpoint, result.case_id, result.concept].append((result, statuses.get(_rule(result))))
 
-    def check_passes(self, finding_id: str, outcome: Outcome) -> None:
+    def check_passes(self, finding_id: str, outcome: ReviewedFinding) -> None:
         moves = []
         for case_id, concept in product(outcome.case_ids, outcome.concepts):
             moves += self._moves[outcome.checkpoint, case_id, concept]

@@ -13,7 +13,7 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import LoggedEvent
 from contextsafe.contracts.signatures import DsseEnvelope, LogHead, Release, Resource, Statement
-from contextsafe.pipeline.chain import Chain, Entry, head, locked
+from contextsafe.pipeline.chain import Chain, LogLine, head, locked
 from contextsafe.pipeline.review.ledger import Ledger
 from contextsafe.pipeline.signing.envelope import enclose, envelope_path, payload_of, with_signature
 from contextsafe.pipeline.signing.keys import key_id
@@ -31,17 +31,17 @@ class Signed:
 
 
 @dataclass(frozen=True)
-class Record:
+class ReviewedReceipt:
     """A receipt and its review log, each read and found whole."""
 
     path: Path
     receipt: Receipt
     file_sha256: str
     log: Path
-    entries: Sequence[Entry[LoggedEvent]]
+    entries: Sequence[LogLine[LoggedEvent]]
 
     @classmethod
-    def read(cls, path: Path, log: Path) -> "Record":
+    def read(cls, path: Path, log: Path) -> "ReviewedReceipt":
         return cls(path, read_receipt(path), sha256(read_bytes(path)), log, Chain(log, LoggedEvent).read())
 
     def payload(self, events: int | None = None) -> bytes:
@@ -98,3 +98,6 @@ class Record:
                     raise Refusal("key_already_used", str(path), cause, mend)
             write_atomically(path, with_signature(envelope, key, role).to_bytes())
         return signed
+
+
+Record = ReviewedReceipt  # The name by which verification/verify.py imports it.

@@ -13,7 +13,7 @@ from contextsafe.contracts.signatures import DsseEnvelope, Signature, Trust, Tru
 from contextsafe.contracts.text import to_text
 from contextsafe.pipeline.signing.envelope import envelope_path, is_valid
 from contextsafe.pipeline.signing.keys import key_id, public_key_in
-from contextsafe.pipeline.signing.statement import Record, Signed
+from contextsafe.pipeline.signing.statement import ReviewedReceipt, Signed
 from contextsafe.tasks.engine.documents import read_bytes, read_document
 
 
@@ -54,7 +54,7 @@ def _public_key(written: str, folder: Path) -> Ed25519PublicKey:
 
 
 @dataclass
-class Checked:
+class SignatureCheck:
     """`signers` holds each signature, with the reason if it does not count."""
 
     signed: Signed | None = None
@@ -62,13 +62,13 @@ class Checked:
     problems: list[Refusal] = field(default_factory=list)
 
 
-def check_signatures(receipt: Path, log: Path, keyring: Keyring, day: date) -> Checked:
+def check_signatures(receipt: Path, log: Path, keyring: Keyring, day: date) -> SignatureCheck:
     try:
         envelope = _whole_envelope(envelope_path(receipt), keyring)
-        signed = Record.read(receipt, log).signed_in(envelope)
+        signed = ReviewedReceipt.read(receipt, log).signed_in(envelope)
     except Refusal as refusal:
-        return Checked(problems=[refusal])
-    found = Checked(signed)
+        return SignatureCheck(problems=[refusal])
+    found = SignatureCheck(signed)
     uses = Counter(signature.keyid for signature in envelope.signatures)
     for signature in envelope.signatures:
         twice = "one key cannot fill two roles" if uses[signature.keyid] > 1 else None

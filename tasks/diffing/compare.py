@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
-from contextsafe.contracts.delta import Change, ChangedInputs, Delta, FindingChange, Movement, Outcome, Story
+from contextsafe.contracts.delta import Change, ChangedInputs, Delta, FindingChange, Movement, RuleState, Story
 from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.outcomes import Result
@@ -46,8 +46,8 @@ def _change(old: Result | None, new: Result | None, movement: Movement) -> Chang
     assert either is not None
     return Change(
         **either.model_dump(include={"case_id", "checkpoint", "rule_id", "concept", "item"}),
-        before=Outcome(status=old.status, reason=old.reason) if old else None,
-        after=Outcome(status=new.status, reason=new.reason) if new else None,
+        before=RuleState(status=old.status, reason=old.reason) if old else None,
+        after=RuleState(status=new.status, reason=new.reason) if new else None,
         change=movement,
     )
 

@@ -14,7 +14,7 @@ from contextsafe.contracts.approval import (
     Component,
     PackContents,
     PackManifest,
-    Part,
+    PackPart,
 )
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.case import Case
@@ -44,12 +44,12 @@ def compile_pack(path: Path, as_of: date) -> CompiledPack:
 
 
 def describe_folder(folder: Path, pack: Pack) -> PackContents:
-    parts = [Part(kind="case", id=case.case_id, sha256=case.digest()) for case in pack.cases]
-    parts += [Part(kind="rule", id=rule.rule_id, sha256=rule.digest()) for rule in pack.rules]
-    parts += [Part(kind="lab_table", id="LAB-TABLE", sha256=pack.lab_table.digest())]
+    parts = [PackPart(kind="case", id=case.case_id, sha256=case.digest()) for case in pack.cases]
+    parts += [PackPart(kind="rule", id=rule.rule_id, sha256=rule.digest()) for rule in pack.rules]
+    parts += [PackPart(kind="lab_table", id="LAB-TABLE", sha256=pack.lab_table.digest())]
     for assertion in pack.assertions:
         lifecycle = Lifecycle(**{name: getattr(assertion, name) for name in Lifecycle.model_fields})
-        parts.append(Part(kind="assertion", id=assertion.id, sha256=assertion.digest(), lifecycle=lifecycle))
+        parts.append(PackPart(kind="assertion", id=assertion.id, sha256=assertion.digest(), lifecycle=lifecycle))
     declared = folder / APPROVALS
     return PackContents(
         **dict(pack.header),
@@ -63,7 +63,7 @@ def _describe_manifest(manifest: PackManifest) -> PackContents:
     parts = []
     for kind, components in (("case", manifest.components.cases), ("rule_set", manifest.components.rule_sets)):
         for file in components:
-            parts.append(Part(kind=kind, id=file.component_id, sha256=file.sha256, mandatory=file.mandatory))
+            parts.append(PackPart(kind=kind, id=file.component_id, sha256=file.sha256, mandatory=file.mandatory))
     return PackContents(
         pack_id=manifest.pack_id,
         version=manifest.version,

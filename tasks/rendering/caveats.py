@@ -31,7 +31,7 @@ COUNT_WORDS: dict[Count, str] = {
 _WARNINGS: tuple[Count, ...] = ("missing_parts", "unlisted_test_patients", "invalid_resources")
 
 
-class Tallied(NamedTuple):
+class RecordCount(NamedTuple):
     boundary: str
     name: Count
     number: int
@@ -45,11 +45,11 @@ class Tallied(NamedTuple):
         return f"{_(COUNT_WORDS[self.name])}: {self.number:,}"
 
 
-def tallies(payload: Payload) -> list[Tallied]:
+def tallies(payload: Payload) -> list[RecordCount]:
     found = []
     for boundary in payload.divergence.pathway:
         counts = payload.relaxations.counts.get(boundary, {})
-        found += [Tallied(boundary, name, counts[name]) for name in COUNT_WORDS if counts.get(name)]
+        found += [RecordCount(boundary, name, counts[name]) for name in COUNT_WORDS if counts.get(name)]
     return found
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from contextsafe.contracts.delta import Change, Delta, Doubt, FindingChange, Movement, Outcome, Story
+from contextsafe.contracts.delta import Change, Delta, Doubt, FindingChange, Movement, RuleState, Story
 from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.values import Subject
 from contextsafe.tasks.rendering.caveats import setting_place, setting_words
@@ -36,7 +36,7 @@ MOVEMENTS: dict[Movement, str] = {
 }
 
 
-class Entry(NamedTuple):
+class ToldChange(NamedTuple):
     """`patients` are case ids, each with its finding's id if it has one."""
 
     sentence: str
@@ -49,9 +49,9 @@ class Section(NamedTuple):
     story: Story
     mark: str
     heading: str
-    entries: list[Entry]
+    entries: list[ToldChange]
 
-    def mark_of(self, *entries: Entry) -> str:
+    def mark_of(self, *entries: ToldChange) -> str:
         """A fix that may be none is not marked as a pass."""
         return "warning" if any(entry.is_doubtful for entry in entries) else self.mark
 
@@ -107,12 +107,12 @@ def moves(changes: Sequence[Change]) -> list[Move]:
     return sorted(found, key=lambda move: list(MOVEMENTS).index(move.first.change))
 
 
-def outcome_words(concept: Subject, outcome: Outcome | None) -> str:
+def outcome_words(concept: Subject, outcome: RuleState | None) -> str:
     return reason_words(concept, outcome.reason) if outcome else _("no such rule")
 
 
 def sections(delta: Delta) -> list[Section]:
-    entries: dict[Story, list[Entry]] = {story: [] for story in STORIES}
+    entries: dict[Story, list[ToldChange]] = {story: [] for story in STORIES}
     alike: dict[tuple[Story, str, bool, object], list[Finding]] = {}
     for change in delta.findings:
         if finding := change.after or change.before:
@@ -120,7 +120,7 @@ def sections(delta: Delta) -> list[Section]:
             alike.setdefault((change.story, _remark(change), bool(change.doubt), fault), []).append(finding)
     for (story, remark, is_doubtful, _fault), findings in alike.items():
         said, patients = sentence_and_patients(findings, {})
-        entries[story].append(Entry(said, remark, patients, is_doubtful))
+        entries[story].append(ToldChange(said, remark, patients, is_doubtful))
     entries["newly_broken"] += _spread(delta)
     entries["no_longer_checked"] += _lost_checks(delta)
     return [
@@ -145,7 +145,7 @@ def _remark(change: FindingChange) -> str:
     return _("Before: {what}.", what="; ".join(what_happened(before.concept, reason) for reason in before.reasons))
 
 
-def _spread(delta: Delta) -> Iterator[Entry]:
+def _spread(delta: Delta) -> Iterator[ToldChange]:
     """An old failure that has reached another boundary is a regression, though it is no new finding."""
     told = set()
     for finding in (change.after for change in delta.findings if change.story != "still_failing"):
@@ -156,10 +156,10 @@ def _spread(delta: Delta) -> Iterator[Entry]:
     for first, case_ids, _rules in moves(untold):
         what = outcome_words(first.concept, first.after)
         said = _("{who}: {what}, now also at {checkpoint}", who=who(case_ids), what=what, checkpoint=first.checkpoint)
-        yield Entry(said, "", case_ids if len(case_ids) > MOST_NAMED else [])
+        yield ToldChange(said, "", case_ids if len(case_ids) > MOST_NAMED else [])
 
 
-def _lost_checks(delta: Delta) -> Iterator[Entry]:
+def _lost_checks(delta: Delta) -> Iterator[ToldChange]:
     """Checks that were decided and now are not. A failure counts unless its own finding already says so."""
     ended = (change.before for change in delta.findings if change.story == "no_longer_checked")
     told = {(finding.case_id, finding.concept, finding.checkpoint) for finding in ended if finding}
@@ -172,7 +172,7 @@ def _lost_checks(delta: Delta) -> Iterator[Entry]:
     for (boundary, why, passed), changes in alike.items():
         said = f"{boundary}: {_lost_words(len(changes), passed=passed)} ({why})"
         concepts = ", ".join(map(concept_name, dict.fromkeys(change.concept for change in changes)))
-        yield Entry(said, _("Concepts: {names}.", names=concepts), sorted({change.case_id for change in changes}))
+        yield ToldChange(said, _("Concepts: {names}.", names=concepts), sorted({change.case_id for change in changes}))
 
 
 def _lost_words(number: int, *, passed: bool) -> str:
@@ -181,7 +181,7 @@ def _lost_words(number: int, *, passed: bool) -> str:
     return ngettext("{n} check that failed is no longer made", "{n} checks that failed are no longer made", number)
 
 
-def _status(outcome: Outcome | None) -> str | None:
+def _status(outcome: RuleState | None) -> str | None:
     return outcome.status if outcome else None
 
 

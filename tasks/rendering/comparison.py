@@ -1,6 +1,6 @@
 """What delta.html shows."""
 
-from contextsafe.contracts.delta import Delta, Outcome
+from contextsafe.contracts.delta import Delta, RuleState
 from contextsafe.contracts.values import Subject
 from contextsafe.tasks.rendering import changes
 from contextsafe.tasks.rendering.concepts import concept_name
@@ -31,5 +31,5 @@ def comparison(delta: Delta) -> dict[str, object]:
     }
 
 
-def _outcome(concept: Subject, outcome: Outcome | None) -> Cell:
+def _outcome(concept: Subject, outcome: RuleState | None) -> Cell:
     return lines(mark(outcome.status) if outcome else "", note(changes.outcome_words(concept, outcome)))

@@ -20,7 +20,7 @@ def delta_markdown(delta: Delta, before: str, after: str, lang: str) -> bytes:
     return ("\n\n".join(blocks) + "\n").encode()
 
 
-def _bullet(entry: changes.Entry) -> str:
+def _bullet(entry: changes.ToldChange) -> str:
     bullet = f"- {text(entry.sentence)}. {text(entry.remark)}".rstrip()
     return f"{bullet}\n  - {', '.join(entry.patients)}" if entry.patients else bullet
 

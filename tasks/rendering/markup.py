@@ -6,7 +6,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from contextsafe.tasks.rendering.language import _
-from contextsafe.tasks.rendering.report import Part
+from contextsafe.tasks.rendering.report import ShownFacet
 from contextsafe.tasks.rendering.statuses import MARKS
 
 Cell = str | Markup
@@ -47,7 +47,7 @@ def mark(status: str, detail: str = "") -> Markup:
     return beside(shown, detail)
 
 
-def parts(side: Sequence[Part], faulty_tag: str) -> Markup:
+def parts(side: Sequence[ShownFacet], faulty_tag: str) -> Markup:
     cells = []
     for part in side:
         tag = faulty_tag if part.at_fault else "span"

@@ -45,14 +45,13 @@ def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
     payload = receipt.payload
     groups, marks = group_findings(payload), marks_of(payload)
     diagram = draw(payload, marks)
-    accepted = report.accepted if report else {}
-    grounds = {} if report else _grounds(payload)
+    failure_sources = {} if report else _failure_sources(payload)
     return {
         "payload": payload,
         "payload_sha256": None if report else receipt.payload_sha256,
         "lead": verdict_sentence(payload, len(groups)),
-        "findings": [_finding_card(group, report, grounds, accepted) for group in groups],
-        "gaps": [_gap_card(told, report, accepted) for told in tell_gaps(payload)],
+        "findings": [_finding_card(group, report, failure_sources) for group in groups],
+        "gaps": [_gap_card(told, report) for told in tell_gaps(payload)],
         "warnings": [f"{tally.boundary}: {tally.words}" for tally in tallies(payload) if tally.is_warning],
         "loosenings": _loosenings(payload),
         "loosened": _loosened(payload),
@@ -79,21 +78,21 @@ def _grid(payload: Payload, marks: Marks) -> Table:
     return Table([_("Patient"), *payload.divergence.pathway], rows, "grid")
 
 
-Grounds = dict[tuple[str, str, str], dict[Evidence, None]]
+FailureSources = dict[tuple[str, str, str], dict[Evidence, None]]
 
 
-def _grounds(payload: Payload) -> Grounds:
+def _failure_sources(payload: Payload) -> FailureSources:
     """Where the evidence for each failure stands."""
-    grounds: Grounds = {}
+    failure_sources: FailureSources = {}
     for result in payload.results:
         if result.status == "fail":
             key = (result.case_id, result.checkpoint, result.concept)
-            grounds.setdefault(key, {}).update(dict.fromkeys(result.trace.sources))
-    return grounds
+            failure_sources.setdefault(key, {}).update(dict.fromkeys(result.trace.sources))
+    return failure_sources
 
 
-def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, accepted: Mapping[str, date]) -> Card:
-    first, findings = group.first, group.findings
+def _finding_card(group: FindingGroup, report: Report | None, failure_sources: FailureSources) -> Card:
+    first, findings, accepted = group.first, group.findings, report.accepted if report else {}
     remarks = [controls_sentence(group)]
     if echoes := dict.fromkeys(name for finding in findings for name in finding.echoes):
         remarks.append(_("It carries on to {boundaries}.", boundaries=", ".join(echoes)))
@@ -113,7 +112,7 @@ def _finding_card(group: FindingGroup, report: Report | None, grounds: Grounds, 
         snippets.append((_("To see the source"), _explain_command(report, first.case_id) + " --evidence"))
     else:
         columns = [_("Patient"), _("Outcome"), _("Rules"), _("Source hash and pointer")]
-        rows = [[_patient(finding, None, accepted), *_outcome_cells(finding, grounds)] for finding in findings]
+        rows = [[_patient(finding, None, accepted), *_outcome_cells(finding, failure_sources)] for finding in findings]
     taken = acceptance([finding.finding_id for finding in findings], accepted)
     table = Table(columns, rows, "stacks values" if report else "stacks")
     return Card(first.finding_id, "fail", group_sentence(findings), taken, remarks, said, table, snippets)
@@ -139,8 +138,8 @@ def _mismatch_cells(mismatch: Mismatch) -> list[Cell]:
     return [parts(mismatch.expected, "b"), parts(mismatch.seen, "mark"), where, count]
 
 
-def _outcome_cells(finding: Finding, grounds: Grounds) -> list[Cell]:
-    sources = list(grounds.get((finding.case_id, finding.checkpoint, finding.concept), ()))[:MOST_PLACES]
+def _outcome_cells(finding: Finding, failure_sources: FailureSources) -> list[Cell]:
+    sources = list(failure_sources.get((finding.case_id, finding.checkpoint, finding.concept), ()))[:MOST_PLACES]
     return [
         lines(*(lines(what_happened(finding.concept, reason), note(code(reason))) for reason in finding.reasons)),
         listed(finding.rule_ids),
@@ -148,8 +147,8 @@ def _outcome_cells(finding: Finding, grounds: Grounds) -> list[Cell]:
     ]
 
 
-def _gap_card(told: ToldGap, report: Report | None, accepted: Mapping[str, date]) -> Card:
-    gap = told.gap
+def _gap_card(told: ToldGap, report: Report | None) -> Card:
+    gap, accepted = told.gap, report.accepted if report else {}
     said = [(_("Why it matters"), _(WHY_GAPS_MATTER))] + ([(_("Check first"), told.check)] if report else [])
     row: list[Cell] = [
         lines(code(gap.finding_id), note(code(gap.reason))),

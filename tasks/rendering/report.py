@@ -26,7 +26,7 @@ _RECORDS: dict[Reason, str] = {
 }
 
 
-class Part(NamedTuple):
+class ShownFacet(NamedTuple):
     """One facet on one side of a comparison. The value itself has no label."""
 
     label: str
@@ -34,7 +34,7 @@ class Part(NamedTuple):
     at_fault: bool
 
 
-class Place(NamedTuple):
+class FieldLocation(NamedTuple):
     file: str
     pointer: str
     carrier: str | None
@@ -44,9 +44,9 @@ class Mismatch(NamedTuple):
     """An expected value beside one that was seen, and the places where that one stood."""
 
     item: str | None
-    expected: list[Part]
-    seen: list[Part]
-    places: list[Place]
+    expected: list[ShownFacet]
+    seen: list[ShownFacet]
+    places: list[FieldLocation]
     affected: int
     judged: int
 
@@ -96,7 +96,7 @@ class Report:
         for _detail, seen in pairs:
             if seen:
                 file = self._paths.get((first.checkpoint, seen.evidence.source_sha256), "")
-                places.append(Place(file, seen.evidence.source_pointer, seen.carrier))
+                places.append(FieldLocation(file, seen.evidence.source_pointer, seen.carrier))
         return Mismatch(
             first.item,
             *side_by_side(first.expected, first_seen.value if first_seen else None, reasons),
@@ -108,7 +108,7 @@ class Report:
 
 def side_by_side(
     expected: Value | None, seen: Value | None, reasons: Sequence[Reason]
-) -> tuple[list[Part], list[Part]]:
+) -> tuple[list[ShownFacet], list[ShownFacet]]:
     """The reasons say what is at fault. Text alone cannot: 5.0 is 5.00, and HH satisfies H."""
     wanted = facets(expected) if expected and "disclosed" not in reasons else {"value": _("nothing")}
     got = facets(seen) if seen else {"value": _(_RECORDS.get(reasons[0], N_("nothing")))}
@@ -119,9 +119,9 @@ def side_by_side(
         faulty |= {name for name in got if wanted.get(name, got[name]) != got[name]}
     names = ["value", *(name for name in FACET_NAMES if name in faulty or name not in ROUTINE_FACETS)]
 
-    def side(parts: dict[str, str]) -> list[Part]:
+    def side(parts: dict[str, str]) -> list[ShownFacet]:
         return [
-            Part(_(FACET_NAMES[name]) if name != "value" else "", parts.get(name) or _("none"), name in faulty)
+            ShownFacet(_(FACET_NAMES[name]) if name != "value" else "", parts.get(name) or _("none"), name in faulty)
             for name in names
             if name in parts or name in faulty
         ]
@@ -129,5 +129,5 @@ def side_by_side(
     return side(wanted), side(got)
 
 
-def in_one_line(parts: list[Part]) -> str:
+def in_one_line(parts: list[ShownFacet]) -> str:
     return ", ".join(f"{part.label}: {part.text}" if part.label else part.text for part in parts)
