@@ -10,7 +10,7 @@ from contextsafe.contracts.values import Subject
 
 Movement = Literal["regressed", "improved", "unchanged", "changed_other"]
 Story = Literal["newly_broken", "fixed", "still_failing", "failing_differently", "no_longer_checked"]
-# Why a fix may be none. `check_changed`: it came with a looser setting, another mapping or another expected value.
+# Why a fix is in doubt. `check_changed`: it came with a looser setting, another mapping or another expected value.
 # `not_exercised`: a lab result passes, but the sex that chooses its range now goes wrong on the way there.
 Doubt = Literal["check_changed", "not_exercised"]
 

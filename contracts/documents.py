@@ -25,6 +25,7 @@ def json_refusal(error: Exception, *, with_line: bool = True) -> Refusal:
 
 
 def validated(data: object, model: type[Model], where: str, *, name_keys: bool = False) -> Model:
+    """Parse data, or refuse with its first problem. Only with `name_keys` does the refusal quote unknown keys."""
     try:
         return model.model_validate(data)
     except Refusal as refusal:

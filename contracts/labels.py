@@ -22,7 +22,7 @@ def _as_role(given: object) -> object:
 
 
 def same_label(label: str) -> str:
-    """What is left when letter case and punctuation do not count, so that `Lab-Lead` is `lab_lead`."""
+    """The label without letter case or punctuation, so that `Lab-Lead` matches `lab_lead`."""
     return re.sub(r"[\W_]", "", label.lower())
 
 

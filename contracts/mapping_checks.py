@@ -62,6 +62,7 @@ def _overlap(one: MappingRow, other: MappingRow) -> bool:
 
 
 def carrier_of(row: MappingRow) -> str | None:
+    """The folded name of the field that the row applies to, or None for any field."""
     return None if row.source.carrier in (None, "*") else fold(row.source.carrier or "")
 
 
@@ -71,6 +72,7 @@ def binding_of(row: MappingRow) -> Binding:
 
 
 def facet_of(row: MappingRow) -> str:
+    """The part of a concept that the row binds, such as its value or its unit."""
     facets = _FACET_CARRIERS.get(row.source.concept, {})
     binding = binding_of(row)
     named = [facet for facet, carriers in facets.items() if carrier_of(row) in (facet, *carriers)]
@@ -87,6 +89,7 @@ def target_of(row: MappingRow) -> str:
 
 
 def check_row(row: MappingRow, glossary: Glossary) -> None:
+    """Refuse a row that crosses concepts, binds nothing or could hide a fault."""
     concept, token, target, facet = row.source.concept, row.source.token, target_of(row), facet_of(row)
     crosses = _CARRIER_CONCEPTS.get(carrier_of(row) or "", concept) != concept
     if row.target.concept != concept or crosses or (concept == SPCU and token in CANONICAL[IDENTITY]):

@@ -160,7 +160,7 @@ COMMON_UNITS = frozenset(
 
 
 def fold(token: str) -> str:
-    """Systems change letter case and Unicode composition without changing what is said."""
+    """The token without letter case, outer spaces or Unicode composition, which systems change freely."""
     return unicodedata.normalize("NFC", token.strip()).casefold()
 
 

@@ -148,6 +148,7 @@ class Answers:
 
 
 def paged(items: Sequence[Json], offset: int) -> Json:
+    """The items from `offset` on that fit in one answer, with the next page's offset."""
     page: list[Json] = []
     room = PAGE_BYTES
     for item in items[offset : offset + PAGE_ITEMS]:

@@ -53,6 +53,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def head(entries: Sequence[LogLine[Any]]) -> str:
+    """The hash that covers all of these lines."""
     return entries[-1].sha256 if entries else GENESIS
 
 

@@ -27,6 +27,7 @@ def deliver(content: bytes, output: Path | None) -> None:
 
 
 def refuse_output_over_input(output: Path) -> None:
+    """Refuse an output that is the same file as any other path on the command line."""
     for name, given in click.get_current_context().params.items():
         for path in given if isinstance(given, tuple) else [given]:
             if name != "output" and isinstance(path, Path) and is_same_file(path, output):

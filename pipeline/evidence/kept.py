@@ -35,6 +35,7 @@ class KeptEvidence:
         write_atomically(self.records_folder / f"{kept.id}.json", kept.to_bytes())
 
     def copy_of(self, file: SourceFile) -> Source | None:
+        """The kept copy of this file, if a build that has not expired holds it."""
         today = date.today()
         if any(file.sha256 in kept.files and not kept.has_expired(today) for kept in self.builds()):
             return self.store.get_file(file.sha256, file.path)

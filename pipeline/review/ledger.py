@@ -58,6 +58,7 @@ class _History:
     decided: LoggedEvent
 
     def lapse(self, outcome: ReviewedFinding, payload_sha256: str | None, day: date) -> Lapse | None:
+        """Why the acceptance or remediation no longer holds, if it does not."""
         state, then = self.disposition.state, self.decided.outcome
         if state == "remediated" and payload_sha256 not in (None, self.decided.payload_sha256):
             return "failing_again"
@@ -71,6 +72,8 @@ class _History:
 
 @dataclass
 class Ledger:
+    """Where each finding stands after a review log's decisions."""
+
     head: str = GENESIS
     events: int = 0
     _histories: dict[Key, _History] = field(default_factory=dict)
@@ -87,6 +90,7 @@ class Ledger:
         return ledger
 
     def apply(self, event: LoggedEvent) -> None:
+        """Take in one decision, or refuse it if the finding's state does not allow it."""
         key = (event.outcome.pathway, event.finding_id)
         history = self._histories.get(key)
         before = history.disposition if history else Disposition(finding_id=event.finding_id, outcome=event.outcome)
@@ -125,7 +129,7 @@ class Ledger:
         return self.accepted(receipt, gate_day(receipt))
 
     def state(self, receipt: Receipt | None, day: date) -> ReviewState:
-        """Given a receipt, its findings come first, whether or not an event mentions them."""
+        """Where every finding stands. A receipt's findings come first, reviewed or not."""
         current, gone = [], []
         if receipt:
             current = self._in_receipt(receipt, day)

@@ -14,7 +14,7 @@ from contextsafe.pipeline.review.remediation import Rerun
 
 
 def record(log: Path, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Rerun | None) -> Ledger:
-    """All of the events are recorded, or none."""
+    """Add all of these decisions to the log, or none if any is refused."""
     outcomes = outcomes_of(receipt.payload)
     logged = [_bound(event, _outcome(event.finding_id, outcomes), receipt, rerun) for event in events]
 

@@ -30,6 +30,7 @@ class Rerun:
             self._moves[result.checkpoint, result.case_id, result.concept].append((result, statuses.get(_rule(result))))
 
     def check_passes(self, finding_id: str, outcome: ReviewedFinding) -> None:
+        """Refuse unless the finding's rules pass in the later receipt."""
         moves = []
         for case_id, concept in product(outcome.case_ids, outcome.concepts):
             moves += self._moves[outcome.checkpoint, case_id, concept]
@@ -71,7 +72,7 @@ def _check_is_later(path: Path, receipt: Receipt, failed_path: Path, failed: Rec
 
 
 def _is_after(one: Any, other: Any) -> bool | None:
-    """None if these two do not tell."""
+    """None if either is missing or the two are equal."""
     return None if one is None or other is None or one == other else bool(one > other)
 
 

@@ -17,6 +17,7 @@ def envelope_path(receipt: Path) -> Path:
 
 
 def enclose(payload: bytes) -> DsseEnvelope:
+    """An envelope with no signature yet."""
     return DsseEnvelope.model_validate({"payloadType": PAYLOAD_TYPE, "payload": _encoded(payload), "signatures": []})
 
 
@@ -25,7 +26,7 @@ def payload_of(envelope: DsseEnvelope) -> bytes:
 
 
 def with_signature(envelope: DsseEnvelope, key: Ed25519PrivateKey, role: str) -> DsseEnvelope:
-    """An earlier signature by the same key gives way."""
+    """The envelope with this key's signature, which replaces any earlier one by the same key."""
     new = Signature(
         keyid=key_id(key.public_key()),
         sig=_encoded(key.sign(_statement_bytes(envelope))),
@@ -37,6 +38,7 @@ def with_signature(envelope: DsseEnvelope, key: Ed25519PrivateKey, role: str) ->
 
 
 def is_valid(envelope: DsseEnvelope, signature: Signature, key: Ed25519PublicKey) -> bool:
+    """Whether this key signed both the statement and the role."""
     try:
         key.verify(_decoded(signature.sig), _statement_bytes(envelope))
         key.verify(_decoded(signature.role_sig), _role_bytes(envelope, signature.role))

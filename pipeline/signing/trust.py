@@ -63,6 +63,7 @@ class SignatureCheck:
 
 
 def check_signatures(receipt: Path, log: Path, keyring: Keyring, day: date) -> SignatureCheck:
+    """Judge each signature, and list what keeps the receipt from being validly signed."""
     try:
         envelope = _whole_envelope(envelope_path(receipt), keyring)
         signed = ReviewedReceipt.read(receipt, log).signed_in(envelope)

@@ -48,6 +48,6 @@ def _installed(library: str) -> str | None:
 
 
 def _numbers(written: str) -> str:
-    """A local version's suffix is free text."""
+    """The version without its suffix, which could be free text."""
     numbers = re.match(r"[0-9]{1,4}(\.[0-9]{1,4}){0,3}", written)
     return numbers[0] if numbers else "0"

@@ -31,7 +31,7 @@ class Checks:
 
 
 def ending(finding: Finding, before: Checks, after: Checks) -> Story:
-    """A finding is fixed only if its rules pass. One that still fails now has its origin further up."""
+    """What became of a finding that the later receipt lacks. It is fixed only if its rules now pass."""
     if after.failed(finding):
         return "failing_differently"
     now = (after.results.get(key) for key in before.failed(finding))
@@ -39,6 +39,7 @@ def ending(finding: Finding, before: Checks, after: Checks) -> Story:
 
 
 def doubt(fixed: Finding, before: Checks, after: Checks) -> Doubt | None:
+    """Why a fix may not be a real one, if there is a reason to think so."""
     if _check_changed(fixed, before, after):
         return "check_changed"
     return "not_exercised" if fixed.concept == "lab_result" and _sex_newly_fails(fixed, before, after) else None
@@ -69,7 +70,7 @@ def _bears_on(finding: Finding, loosened: Relaxation) -> bool:
 
 
 def settings_only_in(payload: Payload, other: Payload) -> Iterator[Relaxation]:
-    """A boundary that only one of them has was neither loosened nor tightened."""
+    """The loosening settings that `payload` has and `other` lacks, at boundaries that both have."""
     theirs = set()
     for setting in other.relaxations.settings:
         theirs |= {(setting.checkpoint, setting.setting, value) for value in setting.values}

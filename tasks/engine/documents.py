@@ -27,6 +27,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_data(path: Path) -> Any:
+    """The parsed file: TOML if its name ends in .toml, and else JSON."""
     text = to_text(read_bytes(path))
     with inside(str(path)):
         try:

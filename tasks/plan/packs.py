@@ -1,4 +1,4 @@
-"""Whether a pack may be relied on: its parts are whole, and it and all that it rests on is current and approved."""
+"""Whether a pack may be relied on: its parts are whole, and it and its sources are current and approved."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ from contextsafe.tasks.engine.pack_folder import APPROVALS, read_pack
 
 
 def compile_pack(path: Path, as_of: date) -> CompiledPack:
-    """`path` is a pack's folder, the pack.toml in one, or a manifest."""
+    """Refuse a pack that is not whole, current and approved. `path` is its folder, its pack.toml or a manifest."""
     manifest = None
     if path.is_dir() or path.name.lower() == "pack.toml":
         folder = path if path.is_dir() else path.parent
@@ -44,6 +44,7 @@ def compile_pack(path: Path, as_of: date) -> CompiledPack:
 
 
 def describe_folder(folder: Path, pack: Pack) -> PackContents:
+    """The pack's parts by hash, with the approvals that its folder declares."""
     parts = [PackPart(kind="case", id=case.case_id, sha256=case.digest()) for case in pack.cases]
     parts += [PackPart(kind="rule", id=rule.rule_id, sha256=rule.digest()) for rule in pack.rules]
     parts += [PackPart(kind="lab_table", id="LAB-TABLE", sha256=pack.lab_table.digest())]

@@ -46,6 +46,7 @@ class RecordCount(NamedTuple):
 
 
 def tallies(payload: Payload) -> list[RecordCount]:
+    """Each boundary's counts of records, leaving out those that are zero."""
     found = []
     for boundary in payload.divergence.pathway:
         counts = payload.relaxations.counts.get(boundary, {})

@@ -37,7 +37,7 @@ MOVEMENTS: dict[Movement, str] = {
 
 
 class ToldChange(NamedTuple):
-    """`patients` are case ids, each with its finding's id if it has one."""
+    """A change in words. `patients` are case ids, each with its finding's id if it has one."""
 
     sentence: str
     remark: str
@@ -52,7 +52,7 @@ class Section(NamedTuple):
     entries: list[ToldChange]
 
     def mark_of(self, *entries: ToldChange) -> str:
-        """A fix that may be none is not marked as a pass."""
+        """The section's mark, or a warning if any of these fixes is in doubt."""
         return "warning" if any(entry.is_doubtful for entry in entries) else self.mark
 
 
@@ -69,7 +69,7 @@ def is_identical(delta: Delta) -> bool:
 
 
 def headline(delta: Delta) -> str:
-    """Builds that decided nothing do not regress either, so that is said in the same breath."""
+    """Whether anything regressed, and how many checks are undecided, since those cannot regress."""
     return f"{_movement_sentence(delta)} {undecided_sentence(delta)}".strip()
 
 
@@ -100,6 +100,7 @@ def counts_line(delta: Delta) -> str:
 
 
 def moves(changes: Sequence[Change]) -> list[Move]:
+    """Group the rules that changed in the same way, regressions first."""
     alike: dict[tuple[object, ...], list[Change]] = {}
     for change in changes:
         alike.setdefault((change.checkpoint, change.concept, change.before, change.after), []).append(change)
@@ -112,6 +113,7 @@ def outcome_words(concept: Subject, outcome: RuleState | None) -> str:
 
 
 def sections(delta: Delta) -> list[Section]:
+    """The findings' changes in words, grouped under headings with the most urgent first."""
     entries: dict[Story, list[ToldChange]] = {story: [] for story in STORIES}
     alike: dict[tuple[Story, str, bool, object], list[Finding]] = {}
     for change in delta.findings:
@@ -199,7 +201,7 @@ def changed_inputs(delta: Delta) -> list[str]:
 
 
 def changed_settings(delta: Delta) -> list[tuple[bool, str]]:
-    """Each with whether it loosens the checks. A fix that comes with one of those may be no fix."""
+    """Each changed setting in words, with whether it loosens the checks."""
     inputs = delta.inputs_changed
     loosened = _("Loosened at {place} ({setting}). {effect}.")
     tightened = _("Tightened at {place} ({setting}). No longer in force: {effect}.")

@@ -55,7 +55,7 @@ def concept_name(concept: Subject) -> str:
 
 
 def item_name(item: str | None) -> str:
-    """What tells a case's several values of one concept apart."""
+    """The label of one of a case's several values of a concept, such as "order 2", or else nothing."""
     if item and item.startswith("order-"):
         return _("order {number}", number=item.removeprefix("order-"))
     return "" if item in (None, "forbidden") else str(item)

@@ -113,7 +113,7 @@ def _flow(before: str, after: str) -> str:
 
 
 def _pills(counts: dict[str, int], centre: int, y: int) -> list[Box]:
-    """Trouble comes with the number of patients that it affects."""
+    """A concept's marks at one boundary, side by side. Those worse than a pass show their number of patients."""
     texts = {}
     for mark, count in counts.items():
         number = ngettext("{n} patient", "{n} patients", count) if len(counts) == 1 and mark == "fail" else count

@@ -19,6 +19,7 @@ def one_line(text: str) -> str:
 
 
 def spreadsheet_cell(text: str) -> str:
+    """One line that a spreadsheet will not run as a formula."""
     return _FORMULA_START.sub(r"\1'", one_line(text))
 
 

@@ -61,7 +61,7 @@ def junit_xml(receipt: Receipt, accepted: Mapping[str, date] | None = None) -> b
 
 
 def _accepted_until(payload: Payload, accepted: Mapping[str, date]) -> dict[tuple[str, str, str], date]:
-    """By case, concept and boundary. Where two findings meet, both must be accepted."""
+    """The last accepted day by case, concept and boundary. Every finding that fails there must be accepted."""
     days: dict[tuple[str, str, str], list[date | None]] = {}
     for finding in payload.divergence.findings:
         for boundary in (finding.checkpoint, *finding.echoes):
@@ -76,7 +76,7 @@ def _totals(statuses: Sequence[str]) -> dict[str, str]:
 
 
 def findings_csv(report: Report) -> bytes:
-    """The byte order mark is how Excel knows that this is UTF-8."""
+    """A row for each mismatch and gap. It starts with a byte order mark, so that Excel reads it as UTF-8."""
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS)
     writer.writeheader()

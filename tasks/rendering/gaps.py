@@ -61,6 +61,7 @@ def has_no_file(payload: Payload, boundary: str) -> bool:
 
 
 def tell_gaps(payload: Payload) -> list[ToldGap]:
+    """Each gap with its sentence and what to check first."""
     with_orders: set[str] = set()
     withheld_by: dict[str, set[str]] = {}
     for result in payload.results if payload.divergence.gaps else ():

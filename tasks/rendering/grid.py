@@ -26,6 +26,7 @@ class Row(NamedTuple):
 
 
 def marks_of(payload: Payload) -> Marks:
+    """The worst status of each case, concept and boundary. A failure from upstream is marked `echo`."""
     origins = {(finding.case_id, finding.concept, finding.checkpoint) for finding in payload.divergence.findings}
     marks: Marks = {}
     for result in payload.results:
@@ -41,7 +42,7 @@ def is_trouble(mark: str) -> bool:
 
 
 def worst_first(marks: dict[str, set[str]]) -> list[str]:
-    """Every kind of trouble, since a failure must not hide a gap. Without any, the one mark that sums it up."""
+    """Every mark that is worse than a pass, so that a failure hides no gap. If there is none, the next worst."""
     ordered = sorted(marks, key=_RANK.__getitem__) or ["no_check"]
     return [mark for mark in ordered if is_trouble(mark)] or ordered[:1]
 
@@ -60,7 +61,7 @@ def patient_grid(payload: Payload, marks: Marks) -> list[Row]:
 
 
 def _cell(marks: dict[str, set[str]]) -> GridCell:
-    """Concepts are named where their trouble begins, unless nothing at all could be told."""
+    """Concepts are named for a failure that begins here, and for a gap that covers only some of them."""
     cell = []
     for mark in worst_first(marks):
         if mark == "echo" and "fail" in marks:

@@ -30,6 +30,7 @@ def N_(message: str) -> str:
 
 @contextmanager
 def speaking(lang: str) -> Iterator[None]:
+    """Translate messages into this language until the block ends."""
     token = _catalog.set(_UNTRANSLATED if lang == ENGLISH else _read_catalog(lang))
     try:
         yield

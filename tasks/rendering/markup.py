@@ -42,12 +42,14 @@ def lines(*cells: Cell) -> Markup:
 
 
 def mark(status: str, detail: str = "") -> Markup:
+    """A status as its symbol and its word."""
     symbol, word = MARKS[status]
     shown = Markup('<span class="status %s"><i aria-hidden="true">%s</i> %s</span>') % (status, symbol, _(word))
     return beside(shown, detail)
 
 
 def parts(side: Sequence[ShownFacet], faulty_tag: str) -> Markup:
+    """One side of a mismatch, a facet a line, with each faulty facet in `faulty_tag`."""
     cells = []
     for part in side:
         tag = faulty_tag if part.at_fault else "span"

@@ -42,6 +42,7 @@ class Card(NamedTuple):
 
 
 def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
+    """The variables of build.html: for findings.html if there is a report, and else for receipt.html."""
     payload = receipt.payload
     groups, marks = group_findings(payload), marks_of(payload)
     diagram = draw(payload, marks)
@@ -82,7 +83,7 @@ FailureSources = dict[tuple[str, str, str], dict[Evidence, None]]
 
 
 def _failure_sources(payload: Payload) -> FailureSources:
-    """Where the evidence for each failure stands."""
+    """The places in the evidence behind the failures, by case, boundary and concept."""
     failure_sources: FailureSources = {}
     for result in payload.results:
         if result.status == "fail":

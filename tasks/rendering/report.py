@@ -109,7 +109,7 @@ class Report:
 def side_by_side(
     expected: Value | None, seen: Value | None, reasons: Sequence[Reason]
 ) -> tuple[list[ShownFacet], list[ShownFacet]]:
-    """The reasons say what is at fault. Text alone cannot: 5.0 is 5.00, and HH satisfies H."""
+    """The facets to show of each value. Reasons decide which are faulty, as unequal text (5.0, 5.00) may be right."""
     wanted = facets(expected) if expected and "disclosed" not in reasons else {"value": _("nothing")}
     got = facets(seen) if seen else {"value": _(_RECORDS.get(reasons[0], N_("nothing")))}
     if "value_cleared" in reasons:

@@ -43,6 +43,7 @@ def reason_words(concept: Subject, reason: Reason) -> str:
 
 
 def who(case_ids: Sequence[str]) -> str:
+    """The case ids, or their number if there are many."""
     if len(case_ids) <= MOST_NAMED:
         return ", ".join(case_ids)
     return ngettext("{n} patient", "{n} patients", len(case_ids))
@@ -53,7 +54,7 @@ def sentence(finding: Finding, case_ids: Sequence[str] | None = None) -> str:
 
 
 def sentence_and_patients(findings: Sequence[Finding], accepted: Mapping[str, date]) -> tuple[str, list[str]]:
-    """Each patient comes with their finding's id. The sentence about one patient holds the id itself."""
+    """The findings' sentence, and each patient with their finding's id. A lone finding's id is in the sentence."""
     if len(findings) == 1:
         return f"{sentence(findings[0])} ({id_words(findings[0].finding_id, accepted)})", []
     patients = [f"{finding.case_id} ({id_words(finding.finding_id, accepted)})" for finding in findings]
@@ -85,7 +86,7 @@ def controls_sentence(group: FindingGroup) -> str:
 
 
 def acceptance(finding_ids: Sequence[str], accepted: Mapping[str, date]) -> str:
-    """Empty unless the risk of some of these was accepted. They still fail."""
+    """Until when these findings' risk is accepted, in words. Empty if none is accepted."""
     days = [accepted[finding_id] for finding_id in finding_ids if finding_id in accepted]
     if not days:
         return ""
