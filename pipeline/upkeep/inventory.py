@@ -42,17 +42,13 @@ def inventory(workspace: Path) -> list[Item]:
     return [Item(path, kind, found[path].st_size, found[path].st_mtime_ns) for path, kind in sorted(kinds.items())]
 
 
-def _is_link(status: os.stat_result) -> bool:
-    """A junction on Windows is a link too, though its mode says that it is a folder."""
-    return stat.S_ISLNK(status.st_mode) or getattr(status, "st_reparse_tag", 0) == 0xA0000003
-
-
 def _walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
     try:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
         return
-    if stat.S_ISDIR(status.st_mode) and not _is_link(status):
+    is_junction = getattr(status, "st_reparse_tag", 0) == 0xA0000003  # A Windows link that has a folder's mode.
+    if stat.S_ISDIR(status.st_mode) and not is_junction:
         for child in path.iterdir():
             yield from _walk(child)
     else:
