@@ -41,7 +41,7 @@ class ReceiptOptions(NamedTuple):
         raise click.UsageError(f"{_HOW}, or --log")
 
 
-def receipt_options(command: Callable[..., object]) -> Callable[..., object]:
+def receipt_options(command: Callable[..., object]) -> Any:
     """Add PATHWAY, --build, --receipt and --log to a command, which gets them as its first argument."""
 
     @click.argument("pathway", type=PATH, required=False)

@@ -5,7 +5,7 @@ from contextsafe.contracts.values import Subject
 from contextsafe.tasks.rendering import changes
 from contextsafe.tasks.rendering.concepts import concept_name
 from contextsafe.tasks.rendering.language import _, ngettext
-from contextsafe.tasks.rendering.markup import Cell, Table, lines, listed, mark, note
+from contextsafe.tasks.rendering.markup import Cell, HtmlTable, lines, listed, mark, note
 
 
 def comparison(delta: Delta) -> dict[str, object]:
@@ -27,7 +27,7 @@ def comparison(delta: Delta) -> dict[str, object]:
         "sections": changes.sections(delta),
         "inputs": changes.changed_inputs(delta),
         "settings": changes.changed_settings(delta),
-        "moved": Table([_("Boundary"), _("Before"), _("After"), _("Change"), _("Patients")], rows, "stacks moves"),
+        "moved": HtmlTable([_("Boundary"), _("Before"), _("After"), _("Change"), _("Patients")], rows, "stacks moves"),
     }
 
 

@@ -19,7 +19,7 @@ Marks = dict[tuple[str, Subject, str], str]
 GridCell = tuple[tuple[str, str], ...]
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     case_ids: list[str]
     is_control: bool
     cells: tuple[GridCell, ...]
@@ -47,16 +47,16 @@ def worst_first(marks: dict[str, set[str]]) -> list[str]:
     return [mark for mark in ordered if is_trouble(mark)] or ordered[:1]
 
 
-def patient_grid(payload: Payload, marks: Marks) -> list[Row]:
+def patient_grid(payload: Payload, marks: Marks) -> list[GridRow]:
     found: dict[tuple[str, str], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for (case_id, concept, boundary), mark in marks.items():
         found[case_id, boundary][mark].add(concept)
     cases, controls = payload.scope.cases, set(payload.scope.controls)
-    rows: dict[object, Row] = {}
+    rows: dict[object, GridRow] = {}
     for case_id in cases:
         cells = tuple(_cell(found[case_id, boundary]) for boundary in payload.divergence.pathway)
         key = (case_id in controls, cells) if len(cases) > MOST_ROWS else case_id
-        rows.setdefault(key, Row([], case_id in controls, cells)).case_ids.append(case_id)
+        rows.setdefault(key, GridRow([], case_id in controls, cells)).case_ids.append(case_id)
     return list(rows.values())
 
 

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from contextsafe.contracts.values import ADMINISTRATIVE, Spcu, Value, presence
 from contextsafe.fixtures.chart import Chart, ChartOrder
 from contextsafe.tasks.rendering.language import N_, _
-from contextsafe.tasks.rendering.markup import Cell, Table, lines, note
+from contextsafe.tasks.rendering.markup import Cell, HtmlTable, lines, note
 from contextsafe.tasks.rendering.values import FACET_NAMES, facets, period_words
 
 _NAMES = {"legal": N_("Legal first name"), "usual": N_("Name to use"), "old": N_("Former first name (ended)")}
 _BOX = "☐"
 
 
-def keying_table(chart: Chart) -> Table:
+def keying_table(chart: Chart) -> HtmlTable:
     entries = [*_patient(chart)]
     for number, order in enumerate(chart.orders, 1):
         title = _("Order {number}", number=number)
         entries += [(f"{title}: {label}", value) for label, value in _order(order)]
     rows = [[*entry, _BOX] for entry in entries]
-    return Table([_("Field"), _("Enter"), _("Done")], rows, "keying")
+    return HtmlTable([_("Field"), _("Enter"), _("Done")], rows, "keying")
 
 
 def _patient(chart: Chart) -> Iterator[tuple[str, Cell]]:

@@ -12,7 +12,7 @@ from contextsafe.tasks.rendering.statuses import MARKS
 Cell = str | Markup
 
 
-class Table(NamedTuple):
+class HtmlTable(NamedTuple):
     """The first cell of a row is its heading. On a narrow screen, a table that `stacks` has one cell a line."""
 
     columns: Sequence[str]

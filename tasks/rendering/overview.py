@@ -17,7 +17,7 @@ from contextsafe.tasks.rendering.diagram import Diagram, draw
 from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, ToldGap, has_no_file, tell_gaps
 from contextsafe.tasks.rendering.grid import Marks, marks_of, patient_grid
 from contextsafe.tasks.rendering.language import _, ngettext
-from contextsafe.tasks.rendering.markup import Cell, Table, beside, code, lines, listed, mark, note, parts
+from contextsafe.tasks.rendering.markup import Cell, HtmlTable, beside, code, lines, listed, mark, note, parts
 from contextsafe.tasks.rendering.reasons import advice, what_happened
 from contextsafe.tasks.rendering.report import Mismatch, Report
 from contextsafe.tasks.rendering.sentences import acceptance, controls_sentence, group_sentence, verdict_sentence
@@ -37,7 +37,7 @@ class Card(NamedTuple):
     accepted: str
     remarks: list[str]
     advice: list[tuple[str, str]]
-    table: Table
+    table: HtmlTable
     snippets: list[tuple[str, str]]
 
 
@@ -71,12 +71,12 @@ def _legend(diagram: Diagram) -> list[str]:
     return [*usual, "no_check"] if any(box.style == "no_check" for box in diagram.boxes) else usual
 
 
-def _grid(payload: Payload, marks: Marks) -> Table:
+def _grid(payload: Payload, marks: Marks) -> HtmlTable:
     rows = []
     for row in patient_grid(payload, marks):
         patients = beside(listed(row.case_ids), _("cisgender control") if row.is_control else "")
         rows.append([patients, *(lines(*starmap(mark, cell)) for cell in row.cells)])
-    return Table([_("Patient"), *payload.divergence.pathway], rows, "grid")
+    return HtmlTable([_("Patient"), *payload.divergence.pathway], rows, "grid")
 
 
 FailureSources = dict[tuple[str, str, str], dict[Evidence, None]]
@@ -93,7 +93,8 @@ def _failure_sources(payload: Payload) -> FailureSources:
 
 
 def _finding_card(group: FindingGroup, report: Report | None, failure_sources: FailureSources) -> Card:
-    first, findings, accepted = group.first, group.findings, report.accepted if report else {}
+    first, findings = group.first, group.findings
+    accepted = report.accepted if report else {}
     remarks = [controls_sentence(group)]
     if echoes := dict.fromkeys(name for finding in findings for name in finding.echoes):
         remarks.append(_("It carries on to {boundaries}.", boundaries=", ".join(echoes)))
@@ -115,7 +116,7 @@ def _finding_card(group: FindingGroup, report: Report | None, failure_sources: F
         columns = [_("Patient"), _("Outcome"), _("Rules"), _("Source hash and pointer")]
         rows = [[_patient(finding, None, accepted), *_outcome_cells(finding, failure_sources)] for finding in findings]
     taken = acceptance([finding.finding_id for finding in findings], accepted)
-    table = Table(columns, rows, "stacks values" if report else "stacks")
+    table = HtmlTable(columns, rows, "stacks values" if report else "stacks")
     return Card(first.finding_id, "fail", group_sentence(findings), taken, remarks, said, table, snippets)
 
 
@@ -149,14 +150,15 @@ def _outcome_cells(finding: Finding, failure_sources: FailureSources) -> list[Ce
 
 
 def _gap_card(told: ToldGap, report: Report | None) -> Card:
-    gap, accepted = told.gap, report.accepted if report else {}
+    gap = told.gap
+    accepted = report.accepted if report else {}
     said = [(_("Why it matters"), _(WHY_GAPS_MATTER))] + ([(_("Check first"), told.check)] if report else [])
     row: list[Cell] = [
         lines(code(gap.finding_id), note(code(gap.reason))),
         listed(gap.case_ids),
         ", ".join(map(concept_name, gap.concepts)),
     ]
-    table = Table([_("Finding"), _("Patients"), _("Concepts")], [row])
+    table = HtmlTable([_("Finding"), _("Patients"), _("Concepts")], [row])
     return Card(gap.finding_id, gap.status, told.sentence, acceptance([gap.finding_id], accepted), [], said, table, [])
 
 
@@ -168,13 +170,13 @@ def _loosenings(payload: Payload) -> list[tuple[str, str]]:
     return [(effect, ", ".join(names)) for effect, names in places.items()]
 
 
-def _loosened(payload: Payload) -> Table:
+def _loosened(payload: Payload) -> HtmlTable:
     settings = payload.relaxations.settings
     rows = [[setting_place(setting), code(setting.setting), setting_words(setting)] for setting in settings]
-    return Table([_("Boundary"), _("Setting"), _("Effect")], rows)
+    return HtmlTable([_("Boundary"), _("Setting"), _("Effect")], rows)
 
 
-def _what_was_read(payload: Payload, report: Report | None) -> Table:
+def _what_was_read(payload: Payload, report: Report | None) -> HtmlTable:
     counted: dict[str, list[Cell]] = {}
     for tally in tallies(payload):
         counted.setdefault(tally.boundary, []).append(mark("warning", tally.words) if tally.is_warning else tally.words)
@@ -192,15 +194,15 @@ def _what_was_read(payload: Payload, report: Report | None) -> Table:
         system = note(payload.scope.systems.get(name, ""))
         without_any = _("none") if name in payload.relaxations.counts else _("not counted")
         rows.append([lines(name, system), lines(*counted.get(name, [without_any])), evidence])
-    return Table([_("Boundary"), _("Records"), _("Files") if report else _("Evidence hash")], rows)
+    return HtmlTable([_("Boundary"), _("Records"), _("Files") if report else _("Evidence hash")], rows)
 
 
-def _rule_counts(payload: Payload) -> Table:
+def _rule_counts(payload: Payload) -> HtmlTable:
     counts = Counter((result.rule_id, result.status) for result in payload.results)
     rows = []
     for rule in sorted({result.rule_id for result in payload.results}):
         rows.append([rule, *(f"{counts[rule, status]:,}" for status in STATUSES)])
-    return Table([_("Rule"), *(_(MARKS[status][1]) for status in STATUSES)], rows, "numbers")
+    return HtmlTable([_("Rule"), *(_(MARKS[status][1]) for status in STATUSES)], rows, "numbers")
 
 
 def _scope(receipt: Receipt) -> Iterator[tuple[str, Cell]]:
