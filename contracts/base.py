@@ -20,7 +20,7 @@ class Contract(BaseModel):
     writes_nulls: ClassVar[bool] = False
 
     def to_data(self) -> dict[str, Any]:
-        return self.model_dump(mode="json", exclude_none=not self.writes_nulls)
+        return self.model_dump(mode="json", by_alias=True, exclude_none=not self.writes_nulls)
 
     def to_bytes(self) -> bytes:
         return readable_json(self.to_data())

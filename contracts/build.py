@@ -36,3 +36,8 @@ class Manifest(Contract):
     complete: bool
     code_sha256: Sha256
     steps: tuple[StepRecord, ...]
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """The hash of each file that a step made."""
+        return {name: sha for step in self.steps for name, sha in step.outputs.items()}

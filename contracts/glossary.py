@@ -52,13 +52,14 @@ class Glossary(Contract):
                 *(s.context for s in sexes if s.context),
             ],
             "source": [sex.source for sex in sexes if sex.source],
-            "support": [each.code for case in cases for each in case.supporting_observations],
+            "support": [support.code for case in cases for support in case.supporting_observations],
         }
+        spellings = {facet: {folded(facet, word): word for word in sorted(words[facet])} for facet in words}
         return cls(
             as_of=as_of,
             orders=orders,
             support={c.case_id: {o.code: o.observation_id for o in c.supporting_observations} for c in cases},
-            words={f: {folded(f, word): word for word in sorted(each)} for f, each in words.items()} | {"flag": FLAGS},
+            words=spellings | {"flag": FLAGS},
         )
 
     def spelling(self, facet: str, token: str) -> str | None:

@@ -110,6 +110,15 @@ def check_row(row: MappingRow, glossary: Glossary) -> None:
         raise _hides_a_fault("this token already has a standard meaning, and it is not the target's")
 
 
+def is_allowed(row: MappingRow, glossary: Glossary) -> bool:
+    """Whether a profile could hold this row."""
+    try:
+        check_row(row, glossary)
+    except Refusal:
+        return False
+    return True
+
+
 def _plain_meaning(concept: Concept, token: str) -> str | None:
     """Also of a token that is in no standard but leaves no doubt, such as she/her/hers or Woman."""
     words = re.findall(r"[a-z0-9]+", fold(token))

@@ -1,15 +1,24 @@
 """An observation set: what was read, in canonical values."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.outcomes import Evidence
-from contextsafe.contracts.readings import Count, Family
-from contextsafe.contracts.values import SPCU, Concept, ConceptValue
+from contextsafe.contracts.outcomes import Place
+from contextsafe.contracts.readings import Count, Reading, ValueState, WhenAndWhere
+from contextsafe.contracts.traits import EVERY_CONCEPT, Traits, has_room
+from contextsafe.contracts.values import NAME, SPCU, Concept, ConceptValue, NameToUse
+
+# A set from release 1.0.0 names its families, and does not give their traits.
+_TRAITS_IN_1_0_0 = (
+    Traits(family="hl7v2", is_update=True, room=EVERY_CONCEPT, result_needs_status=True),
+    Traits(family="fhir", room=EVERY_CONCEPT, result_needs_status=True, stands_for_x={"Patient.gender": "other"}),
+    Traits(family="table"),
+)
 
 
 def crossing_refusal(target: Concept, where: str) -> Refusal:
@@ -23,12 +32,6 @@ class MappingNote(Contract):
     mapping_version: Label
     profile_sha256: Sha256 | None = None
     profile_version: Label | None = None
-
-    @model_validator(mode="after")
-    def _stays_in_its_concept(self) -> Self:
-        if self.source_concept != self.target_concept:
-            raise crossing_refusal(self.target_concept, "mapping")
-        return self
 
 
 class LocalToken(Contract):
@@ -48,18 +51,17 @@ class Observation(Contract):
     checkpoint: Label
     concept: Concept
     value: ConceptValue
-    evidence: Evidence
+    evidence: Place
     mapping: MappingNote
     carrier: Text | None = None
-    state: Literal["cleared", "deleted", "ended"] | None = None
+    state: ValueState | None = None
     unreadable: tuple[Text, ...] | None = None
     unbound: tuple[LocalToken, ...] | None = None
 
-    @model_validator(mode="after")
-    def _is_of_its_mapping(self) -> Self:
-        if self.mapping.target_concept != self.concept:
-            raise crossing_refusal(self.concept, "mapping")
-        return self
+    @cached_property
+    def sighting(self) -> "Sighting | None":
+        """The sighting that holds it. A set that was made by other means may have none."""
+        return None
 
 
 class SightedOrder(Contract):
@@ -70,45 +72,104 @@ class SightedOrder(Contract):
     test: Text | None = None
 
 
-class Sighting(Contract):
+class Sighting(WhenAndWhere):
     """A record of one patient or one order. It is what tells a loss from a gap.
 
     `other_names` are the patient's names that are not marked as the name to use.
     """
 
+    __eq__, __hash__ = object.__eq__, object.__hash__  # Two that say the same are still two.
+
     case_id: Id
     checkpoint: Label
-    family: Family
-    kind: Text
+    family: Label
+    feed: Text = Field(alias="kind")
     carries: tuple[Text, ...]
     order: SightedOrder | None = None
     merged_with: tuple[Id, ...] = ()
     observation_ids: tuple[Id, ...]
     other_names: tuple[Observation, ...] = ()
-    count: int
-    sent: datetime | None = None
-    reported: datetime | None = None
-    places: tuple[Evidence, ...]
+
+    @cached_property
+    def observations(self) -> Sequence[Observation]:
+        return ()
+
+    @cached_property
+    def traits(self) -> Traits:
+        return Traits(family=self.family)
+
+    def holding(self, observations: Sequence[Observation], traits: Traits) -> Self:
+        """Give it what a file lists only by name."""
+        self.observations, self.traits = observations, traits
+        for observation in (*observations, *self.other_names):
+            observation.sighting = self
+        return self
+
+    def of(self, concept: str) -> list[Observation]:
+        return [observation for observation in self.observations if observation.concept == concept]
+
+    @property
+    def names(self) -> list[tuple[Observation, NameToUse]]:
+        """Every name, of whatever type."""
+        observations = (*self.of(NAME), *self.other_names)
+        return [(name, name.value) for name in observations if isinstance(name.value, NameToUse)]
+
+    @property
+    def is_misfiled(self) -> bool:
+        """Whether this is another case's order."""
+        return self.order is not None and self.order.owner not in (None, self.case_id)
 
     def can_carry(self, concept: str, facet: str) -> bool:
-        return f"{concept}.*" in self.carries or f"{concept}.{facet}" in self.carries
+        return has_room(self.carries, concept, facet)
+
+    def has_a_place_for(self, concept: str, facet: str) -> bool:
+        """Whether its format, or else this record, has a place for it. A table has only its columns."""
+        return has_room(self.traits.room, concept, facet) or self.can_carry(concept, facet)
 
 
 class ObservationSet(Contract):
     """A set without `sightings` cannot show a loss: there, no observation means no evidence."""
 
-    schema_version: Literal["contextsafe.observation-set/0.1.0", "contextsafe.observation-set/1.0.0"] = (
-        "contextsafe.observation-set/1.0.0"
-    )
+    schema_version: Literal[
+        "contextsafe.observation-set/0.1.0", "contextsafe.observation-set/1.0.0", "contextsafe.observation-set/1.1.0"
+    ] = "contextsafe.observation-set/1.1.0"
     observations: tuple[Observation, ...]
     sightings: tuple[Sighting, ...] | None = None
+    traits: tuple[Traits, ...] | None = None
     counts: dict[Label, dict[Count, int]] | None = None
 
+    @classmethod
+    def of(cls, sightings: Sequence[Sighting], reading: Reading) -> "ObservationSet":
+        """The set of sightings that already hold their observations. The checks below are for files."""
+        observations = tuple(observation for sighting in sightings for observation in sighting.observations)
+        counts = {reading.checkpoint: reading.counts}
+        return cls.model_construct(
+            observations=observations, sightings=tuple(sightings), traits=reading.traits, counts=counts
+        )
+
     @model_validator(mode="after")
-    def _ids_are_sound(self) -> Self:
-        ids = {observation.observation_id for observation in self.observations}
-        if len(ids) != len(self.observations):
+    def _stays_in_its_concepts(self) -> Self:
+        other_names = (name for sighting in self.sightings or () for name in sighting.other_names)
+        for observation in (*self.observations, *other_names):
+            note = observation.mapping
+            if note.source_concept != note.target_concept:
+                raise crossing_refusal(note.target_concept, "mapping")
+            if note.target_concept != observation.concept:
+                raise crossing_refusal(observation.concept, "mapping")
+        return self
+
+    @model_validator(mode="after")
+    def _give_sightings_their_observations(self) -> Self:
+        by_id = {observation.observation_id: observation for observation in self.observations}
+        if len(by_id) != len(self.observations):
             raise ValueError("two observations have the same observation_id")
-        if self.sightings is not None and ids != {i for each in self.sightings for i in each.observation_ids}:
+        if self.sightings is None:
+            return self
+        if by_id.keys() != {listed for sighting in self.sightings for listed in sighting.observation_ids}:
             raise ValueError("the sightings must list exactly the observations of the set")
+        by_family = {traits.family: traits for traits in self.traits or _TRAITS_IN_1_0_0}
+        for sighting in self.sightings:
+            if sighting.family not in by_family:
+                raise ValueError("a sighting's family is not among the set's traits")
+            sighting.holding([by_id[listed] for listed in sighting.observation_ids], by_family[sighting.family])
         return self

@@ -93,28 +93,14 @@ Reason = Literal[
 NOT_SEEN: tuple[Reason, ...] = ("missing_evidence", "not_exported")
 FAIL_REASONS: tuple[FailReason, ...] = get_args(FailReason)
 
-_POINTER_WORDS = "|".join(
-    sorted(
-        {
-            *CONCEPTS,
-            *(
-                "member",
-                "message",
-                "line",
-                "document",
-                "sheet",
-                "row",
-                "rows",
-                "column",
-                "concepts",
-                "records",
-            ),
-            *("entry", "resource", "contained", "extension", "name", "gender", "component", "results", "sex"),
-        },
-        key=lambda word: (-len(word), word),
-    )
+_WORDS = (
+    *CONCEPTS,
+    *("member", "message", "line", "document", "sheet", "row", "rows", "column", "concepts", "records"),
+    *("entry", "resource", "contained", "extension", "name", "gender", "component", "results", "sex"),
 )
-_POINTER = re.compile(rf"(?:(?:{_POINTER_WORDS})(?![a-z])|[A-Z][A-Z0-9]{{2}}\[|[0-9]{{1,9}}(?![0-9])|[$./\[\]-])*")
+# Any format's word may come before a position, as in page[3] or PID[1]. Alone, only those above may stand.
+_STEP = rf"(?:[a-z]+|[A-Z][A-Z0-9]{{2}})\[|(?:{'|'.join(_WORDS)})(?![a-z_])|[0-9]{{1,9}}(?![0-9])|[$./\[\]-]"
+_POINTER = re.compile(f"(?:{_STEP})*+")
 
 
 def _structural(pointer: str) -> str:
@@ -127,7 +113,9 @@ def _structural(pointer: str) -> str:
 Pointer = Annotated[str, StringConstraints(max_length=300), AfterValidator(_structural)]
 
 
-class Evidence(Contract):
+class Place(Contract):
+    """Where in which file something stands."""
+
     source_sha256: Sha256
     source_pointer: Pointer
 
@@ -138,7 +126,7 @@ class MappingTrace(Contract):
 
 
 class Trace(Contract):
-    sources: tuple[Evidence, ...] = ()
+    sources: tuple[Place, ...] = ()
     mappings: tuple[MappingTrace, ...] = ()
 
 

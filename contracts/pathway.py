@@ -1,8 +1,9 @@
 """pathway.toml: the boundaries that a patient's data crosses, and how each one's exports are read."""
 
 import re
+from collections.abc import Mapping
 from datetime import date
-from typing import Annotated, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -10,19 +11,6 @@ from contextsafe.contracts.base import Contract, Id, Label, Text
 from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.values import ADMINISTRATIVE, CONCEPTS, FACETS, NAME, SEX, SPCU, Subject
-
-Format = Literal[
-    "hl7v2-er7",
-    "mirth-xml",
-    "fhir-r4-json",
-    "fhir-r4-xml",
-    "csv",
-    "xlsx",
-    "lis-csv",
-    "lis-json",
-    "canonical-json",
-]
-FORMATS: tuple[Format, ...] = get_args(Format)
 
 REVIEW_LOG = "review.jsonl"
 
@@ -52,6 +40,12 @@ def is_portable_name(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w .+@()=-]{0,63}(?<! )", name)) and not _RESERVED_ON_WINDOWS.fullmatch(name)
 
 
+def upstream_of(boundary: str, follows: Mapping[str, str | None]) -> list[str]:
+    """The boundaries that data crosses on its way to this one, nearest first."""
+    earlier = follows[boundary]
+    return [earlier, *upstream_of(earlier, follows)] if earlier else []
+
+
 def _omittable(entry: str) -> str:
     if entry not in OMITTABLE and not entry.startswith(f"{SEX}."):
         hint = nearest_hint(entry, OMITTABLE) or f"Use one of {', '.join(CONCEPTS)}."
@@ -73,7 +67,7 @@ class MirthStage(Contract):
 class ReadSettings(Contract):
     """The settings that change what is read. Changing any other does not reread evidence."""
 
-    format: Format | None = None
+    format: Text | None = None
     other_patients: Literal["refuse", "skip"] = "refuse"
     allow_production_flag: bool = False
     message_types: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
@@ -126,16 +120,6 @@ class Boundary(ReadSettings, JudgeSettings):
     def read_settings(self) -> ReadSettings:
         return ReadSettings.model_construct(**{name: getattr(self, name) for name in ReadSettings.model_fields})
 
-    def watching(self, others: list["Boundary"]) -> Self:
-        """A leak is a copy, so what must not arrive is looked for where the others have it. The first place wins."""
-        fields = dict(self.fields)
-        for other in others:
-            for name, place in other.fields.items():
-                is_free = name not in fields and place.casefold() not in map(str.casefold, fields.values())
-                if is_free and _concept_at(name) in self.must_not_carry and _TRAVELS.fullmatch(place):
-                    fields[name] = place
-        return self.model_copy(update={"fields": fields})
-
 
 def _concept_at(field_name: str) -> str:
     """The concept whose value a key of `fields` locates. The key of a date or another facet gives no concept."""
@@ -152,21 +136,6 @@ class Pathway(Contract):
     engagement: Text | None = None
     patients: dict[Text, Id] = {}
     boundaries: dict[Label, Boundary] = Field(min_length=1)
-
-    @field_validator("boundaries")
-    @classmethod
-    def _watch_for_leaks(cls, boundaries: dict[str, Boundary]) -> dict[str, Boundary]:
-        upstream: dict[str, list[str]] = {}
-        previous = None
-        for name, boundary in boundaries.items():
-            after = boundary.after or previous
-            upstream[name] = [after, *upstream[after]] if after in upstream else []
-            previous = name
-        return boundaries | {
-            name: boundary.watching([boundaries[each] for each in (*upstream[name], *boundaries)])
-            for name, boundary in boundaries.items()
-            if boundary.must_not_carry
-        }
 
     @model_validator(mode="after")
     def _is_a_tree(self) -> Self:
@@ -188,10 +157,37 @@ class Pathway(Contract):
         return self
 
     @property
-    def stations(self) -> dict[str, JudgeSettings]:
-        """Each boundary's settings for judging, with `after` filled in from the order of the tables."""
-        stations = {}
-        for previous, (name, boundary) in zip([None, *self.boundaries], self.boundaries.items(), strict=False):
-            own = {field: getattr(boundary, field) for field in JudgeSettings.model_fields}
-            stations[name] = JudgeSettings(**own | {"after": boundary.after or previous})
-        return stations
+    def follows(self) -> dict[str, str | None]:
+        """The boundary that each one comes after: its `after`, or else the one above it."""
+        above = [None, *self.boundaries]
+        return {name: own.after or above[index] for index, (name, own) in enumerate(self.boundaries.items())}
+
+    @property
+    def judge_settings(self) -> dict[str, JudgeSettings]:
+        """Each boundary's settings for judging, with `after` filled in."""
+        settings = {}
+        for name, after in self.follows.items():
+            own = {field: getattr(self.boundaries[name], field) for field in JudgeSettings.model_fields}
+            settings[name] = JudgeSettings(**own | {"after": after})
+        return settings
+
+    def borrowed_fields(self, name: str) -> list[tuple[str, str]]:
+        """Where other boundaries keep what this one must not carry, upstream first. A leak is a copy."""
+        own = self.boundaries[name]
+        taken = {place.casefold() for place in own.fields.values()}
+        borrowed = []
+        for other in (*upstream_of(name, self.follows), *self.boundaries):
+            for key, place in self.boundaries[other].fields.items():
+                is_forbidden = _concept_at(key) in own.must_not_carry
+                if is_forbidden and _TRAVELS.fullmatch(place) and place.casefold() not in taken:
+                    borrowed.append((key, place))
+                    taken.add(place.casefold())
+        return borrowed
+
+    def boundary(self, name: str) -> Boundary:
+        """A boundary as receipts hash it: a key of `fields` that it lacks has the nearest borrowed place."""
+        own = self.boundaries[name]
+        fields = dict(own.fields)
+        for key, place in self.borrowed_fields(name):
+            fields.setdefault(key, place)
+        return own.model_copy(update={"fields": fields})

@@ -1,17 +1,19 @@
-"""What was read at a boundary: the source's own tokens and where they stood, before any mapping.
+"""What was read at a boundary: values as the source wrote them, where they stood, and in what order.
 
-Readers make these by the hundred thousand and use them as keys, so they are plain frozen dataclasses.
+Readers make values and contents in bulk and use them as keys, so those are plain frozen dataclasses.
+An alias is the key that a field has in boundaries/<name>.json.
 """
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from contextsafe.contracts.base import Contract, Id, Label, Sha256
-from contextsafe.contracts.outcomes import Evidence
-from contextsafe.contracts.values import Bounds, Concept
-
-Family = Literal["hl7v2", "fhir", "table"]
+from contextsafe.contracts.outcomes import Place
+from contextsafe.contracts.traits import Traits
+from contextsafe.contracts.values import Bounds, CodedConcept, Concept
 
 Count = Literal[
     "records",
@@ -23,36 +25,58 @@ Count = Literal[
     "invalid_resources",
     "missing_parts",
 ]
+# `cleared` by `""`, `deleted` by an action code, or `ended` by being marked old.
+ValueState = Literal["cleared", "deleted", "ended"]
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
-    """One value as the source wrote it. `field` locates it within its record.
+class RawValue:
+    """One value as the source wrote it. `carrier` names its field, and `field` locates that within its record.
 
-    A name's `context` is its use. A lab result's `code` is its number.
-    `state`: `cleared` by `""`, `deleted` by an action code, or `ended` by being marked old.
     `unreadable` names the facets that are there but make no sense.
     """
 
     concept: Concept
     carrier: str
     field: str
-    code: str | None = None
-    system: str | None = None
-    is_text: bool | None = None
-    state: Literal["cleared", "deleted", "ended"] | None = None
+    written: Annotated[str | None, Field(alias="code")] = None
+    state: ValueState | None = None
     start: str | None = None
     end: str | None = None
+    unreadable: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RawCode(RawValue):
+    """A recorded sex has a `context` and a `source`. An SPCU has the codes of its `support`."""
+
+    concept: CodedConcept
+    system: str | None = None
     context: str | None = None
     source: str | None = None
     support: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class RawName(RawValue):
+    """A given name. `use` is usual, customary, legal, old, nickname, other, or None for an untyped name."""
+
+    concept: Literal["name_to_use"]
+    use: Annotated[str | None, Field(alias="context")] = None
+
+
+@dataclass(frozen=True, slots=True)
+class RawResult(RawValue):
+    concept: Literal["lab_result"]
     analytes: tuple[str, ...] | None = None
     unit: str | None = None
     ranges: tuple[Bounds, ...] | None = None
     flag: str | None = None
     status: str | None = None
     specimens: tuple[str, ...] | None = None
-    unreadable: tuple[str, ...] | None = None
+
+
+AnyRawValue = Annotated[RawCode | RawName | RawResult, Field(discriminator="concept")]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,31 +89,46 @@ class OrderKey:
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
-    """What one record says of one patient, or of one of that patient's orders.
+class Content:
+    """What a record says of its patient, or of one of that patient's orders. Resends have equal contents.
 
-    `kind` is a v2 message type, a FHIR resource type, or `row`.
-    `carries` lists what the record has room for, as `concept.facet` or `concept.*`.
-    `merged_with` lists the other cases whose identifiers it bears.
+    `carries` lists what the record has room for. `merged_with` lists the other cases whose identifiers it bears.
+    A format leaves the case, the family and the feed to the scan.
     """
 
-    case_id: str
-    family: Family
-    kind: str
     carries: tuple[str, ...]
-    tokens: tuple[Token, ...]
+    values: Annotated[tuple[AnyRawValue, ...], Field(alias="tokens")]
     order: OrderKey | None = None
     merged_with: tuple[str, ...] = ()
+    case_id: str = ""
+    family: str = ""
+    feed: Annotated[str, Field(alias="kind")] = ""
 
 
-class RawSighting(Contract):
-    """Identical statements, stored once: how many, the newest times, and the first few places."""
+class Run(Contract):
+    """Equal records that follow each other. `position` counts the runs of one patient in one feed, from 1.
 
-    statement: Statement
+    `sent` and `place` are those of the first of them.
+    """
+
+    position: int
+    count: int
+    sent: datetime | None = None
+    place: Place
+
+
+class WhenAndWhere(Contract):
+    """Of equal records: how many there are, their newest times, their first few places, and their order."""
+
     count: int
     sent: datetime | None = None
     reported: datetime | None = None
-    places: tuple[Evidence, ...]
+    places: tuple[Place, ...]
+    runs: tuple[Run, ...] | None = None
+
+
+class RawSighting(WhenAndWhere):
+    content: Content = Field(alias="statement")
 
 
 class SourceSummary(Contract):
@@ -98,12 +137,13 @@ class SourceSummary(Contract):
 
 
 class Reading(Contract):
-    schema_version: Literal["contextsafe.reading/1.0.0"] = "contextsafe.reading/1.0.0"
+    schema_version: Literal["contextsafe.reading/1.1.0"] = "contextsafe.reading/1.1.0"
     checkpoint: Label
     sources: tuple[SourceSummary, ...]
+    traits: tuple[Traits, ...]
     counts: dict[Count, int]
     sightings: tuple[RawSighting, ...]
 
     @property
     def case_ids(self) -> set[Id]:
-        return {sighting.statement.case_id for sighting in self.sightings}
+        return {sighting.content.case_id for sighting in self.sightings}

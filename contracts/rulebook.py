@@ -3,11 +3,13 @@
 from datetime import date
 from typing import Literal
 
+from pydantic import Field
+
 from contextsafe.contracts.base import Contract, Id, Label, Text
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.lab_table import ExpectedResult
 from contextsafe.contracts.mapping import MappingRow
-from contextsafe.contracts.outcomes import Evidence, Reason, Result
+from contextsafe.contracts.outcomes import Place, Reason, Result
 from contextsafe.contracts.pack import Assertion, PackHeader
 from contextsafe.contracts.pathway import JudgeSettings
 from contextsafe.contracts.readings import Count
@@ -15,7 +17,7 @@ from contextsafe.contracts.rules import Rule
 from contextsafe.contracts.values import ConceptValue, Subject
 
 
-class Station(JudgeSettings):
+class JudgedBoundary(JudgeSettings):
     checkpoint: Label
 
 
@@ -35,20 +37,25 @@ class Rulebook(Contract):
     schema_version: Literal["contextsafe.rulebook/1.0.0"] = "contextsafe.rulebook/1.0.0"
     as_of: date
     pack: PackHeader | None = None
-    stations: tuple[Station, ...]
+    boundaries: tuple[JudgedBoundary, ...] = Field(alias="stations")
     cases: tuple[Case, ...]
     assertions: tuple[Assertion, ...] = ()
     expectations: tuple[Expectation, ...] = ()
     team_rules: tuple[Rule, ...] = ()
 
+    @property
+    def follows(self) -> dict[str, str | None]:
+        """The boundary that each one comes after, in the pathway's order."""
+        return {boundary.checkpoint: boundary.after for boundary in self.boundaries}
 
-class Seen(Contract):
+
+class SeenValue(Contract):
     """A value, or the record from which one is lacking."""
 
     concept: Subject
     value: ConceptValue | None = None
     carrier: Text | None = None
-    evidence: Evidence
+    evidence: Place
 
 
 class Detail(Contract):
@@ -60,7 +67,7 @@ class Detail(Contract):
     item: Text | None = None
     reason: Reason
     expected: ConceptValue | None = None
-    seen: tuple[Seen, ...]
+    seen: tuple[SeenValue, ...]
     sightings_affected: int
     sightings_judged: int
     suggested_row: MappingRow | None = None

@@ -5,12 +5,23 @@ from typing import Annotated, Literal
 from pydantic import NonNegativeInt, StringConstraints
 
 from contextsafe.contracts.base import Contract, Sha256
-from contextsafe.contracts.pathway import Format
 
 DottedNumber = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,4}(\.[0-9]{1,4}){0,3}$")]
 
 # Commands and codes are constants in the program. None is ever made from input.
 Code = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
+FormatName = Literal[
+    "hl7v2-er7",
+    "mirth-xml",
+    "fhir-r4-json",
+    "fhir-r4-xml",
+    "csv",
+    "xlsx",
+    "lis-csv",
+    "lis-json",
+    "canonical-json",
+    "other",
+]
 CommandName = Annotated[str, StringConstraints(pattern=r"^[a-z-]{1,24}( [a-z-]{1,24})?$")]
 
 Ending = Literal["succeeded", "gate_failed", "refused", "usage_error", "interrupted"]
@@ -112,7 +123,7 @@ class PathShape(Contract):
 
 
 class BoundaryShape(Contract):
-    format: Format | None
+    format: FormatName | None
     skips_other_patients: bool
     allows_production_flag: bool
     has_mapping: bool

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, StringConstraints, ValidationInfo
 from contextsafe.contracts.base import Contract, Text
 from contextsafe.contracts.text import NUMBER
 
+CodedConcept = Literal["gender_identity", "pronouns", "recorded_sex_or_gender", "sex_parameter_for_clinical_use"]
 Concept = Literal[
     "gender_identity",
     "pronouns",

@@ -1,1 +1,1 @@
-"""Bytes to sightings: one reader per format, behind one patient gate."""
+"""Bytes to records: a package for each family of formats, behind one scan and one patient gate."""

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import Statement
+from contextsafe.contracts.readings import Content, RawCode, RawName, RawResult
 from contextsafe.contracts.terminology import fold
-from contextsafe.contracts.values import NAME
+from contextsafe.importers.record import Identifier, Name, Patient
 
 MAX_VALUE_LENGTH = 500
 _SHORTEST_CUT_NAME = 4
@@ -18,18 +19,6 @@ _DIRECT_IDENTIFIER = re.compile(
     r"|\w@[\w-]+\.\w"
 )
 _LONG_NUMBER = re.compile(r"[0-9]{7}")
-
-
-class Identifier(NamedTuple):
-    value: str
-    authorities: tuple[str, ...] = ()
-
-
-class Name(NamedTuple):
-    """Where a source has the name in one piece, both parts are that piece."""
-
-    family: str
-    given: str
 
 
 class Admission(NamedTuple):
@@ -59,7 +48,8 @@ class Roster(Contract):
             if case_id not in trusted.values() or trusted.get(identifier, case_id) != case_id:
                 cause = "this is not a case of the pack, or the identifier is another case's"
                 raise Refusal("unknown_case", f"[patients], entry {number}", cause, "Correct the case id.")
-        ids = {each for case in cases for order in case.orders for each in (order.order_id, order.specimen_id)}
+        orders = [order for case in cases for order in case.orders]
+        ids = {order.order_id for order in orders} | {order.specimen_id for order in orders}
         return cls(
             trusted=trusted,
             listed={identifier.strip(): case_id for identifier, case_id in patients.items()},
@@ -70,6 +60,8 @@ class Roster(Contract):
 
 
 class Gate:
+    """`admit` says whose a record is, and refuses another patient's unless those are skipped."""
+
     def __init__(self, roster: Roster, *, skip_others: bool) -> None:
         self.roster = roster
         self.skip_others = skip_others
@@ -77,9 +69,11 @@ class Gate:
         self._listed = {_identifier_key(entry): case_id for entry, case_id in roster.listed.items()}
         self._families = set(roster.family_names.values())
         self.identifiers = {*roster.trusted, *(value for value, _ in self._listed)}
+        self.admit = lru_cache(maxsize=8192)(self._admit)
 
-    def admit(self, identifiers: Iterable[Identifier], names: Sequence[Name], resource_id: str = "") -> Admission:
-        """Whose record this is. A server's `resource_id` may equal an MRN by chance, so it needs the name too."""
+    def _admit(self, patient: Patient) -> Admission:
+        """A server's id may equal an MRN by chance, so it counts only with the name."""
+        identifiers, names, _, server_id = patient
         cases = set()
         for value, authorities in identifiers:
             if not value:
@@ -91,10 +85,10 @@ class Gate:
                     if not self._may_be_named(case_id, names):
                         raise _collision()
                     cases.add(case_id)
-        if not cases and resource_id in self.roster.trusted:
-            cases.add(self.roster.trusted[resource_id])
-        case_id = self._listed.get((resource_id, ""))
-        if not cases and resource_id and case_id and self._is_named(case_id, names):
+        if not cases and server_id in self.roster.trusted:
+            cases.add(self.roster.trusted[server_id])
+        case_id = self._listed.get((server_id, ""))
+        if not cases and server_id and case_id and self._is_named(case_id, names):
             cases.add(case_id)
         if cases:
             return Admission(tuple(sorted(cases)))
@@ -107,7 +101,9 @@ class Gate:
 
     def knows(self, identifier: Identifier) -> bool:
         value, authorities = identifier
-        return value in self.roster.trusted or any((value, each) in self._listed for each in ("", *authorities))
+        return value in self.roster.trusted or any(
+            (value, authority) in self._listed for authority in ("", *authorities)
+        )
 
     def passes_over(self, identifier: str, family: str) -> bool:
         """Whether `admit` would only count this record, so that a reader need not take it apart."""
@@ -123,8 +119,9 @@ class Gate:
         return fold(given) in self.roster.given_names
 
     def kept_ids(self, ids: Iterable[str]) -> tuple[str, ...]:
-        given = (each for each in ids if each.strip('"'))  # In v2, "" says that there is none.
-        return tuple(dict.fromkeys(each for each in given if self.known_ids is None or each in self.known_ids))
+        """Of the numbers of an order or specimen, those that can match the pack's."""
+        given = (number for number in ids if number.strip('"'))  # In v2, "" says that there is none.
+        return tuple(dict.fromkeys(number for number in given if self.known_ids is None or number in self.known_ids))
 
     def _may_be_named(self, case_id: str, names: Sequence[Name]) -> bool:
         return self._is_named(case_id, names) or not any(name.family.strip('" ') for name in names)
@@ -171,27 +168,22 @@ def looks_like_identifier(text: str) -> bool:
     return _DIRECT_IDENTIFIER.search(text) is not None
 
 
-def check_taken(statement: Statement) -> None:
+def check_taken(content: Content) -> None:
     """Refuse free text that is shaped like a direct identifier. Codes of a named system are only measured."""
-    order = statement.order
-    texts: list[str | None] = [*order.ids, *order.tests] if order else []
-    for token in statement.tokens:
-        texts += [
-            token.code,
-            token.system,
-            token.context,
-            token.source,
-            token.unit,
-            token.flag,
-            token.carrier,
-        ]
-        texts += [*(token.analytes or ()), *(token.support or ()), *(token.specimens or ())]
-        # Without a system, what stands in a code's place may be anything that someone typed.
-        free = [None if token.system else token.code, token.context, token.source]
-        numbered_name = token.concept == NAME and _LONG_NUMBER.search(token.code or "")
-        if numbered_name or any(text and looks_like_identifier(text[:MAX_VALUE_LENGTH]) for text in free):
+    texts: list[str | None] = [*content.order.ids, *content.order.tests] if content.order else []
+    for value in content.values:
+        free = [value.written]
+        texts += [value.written, value.carrier]
+        if isinstance(value, RawCode):
+            # Without a system, what stands in a code's place may be anything that someone typed.
+            free = [None if value.system else value.written, value.context, value.source]
+            texts += [value.system, value.context, value.source, *(value.support or ())]
+        elif isinstance(value, RawResult):
+            texts += [value.unit, value.flag, *(value.analytes or ()), *(value.specimens or ())]
+        is_numbered_name = isinstance(value, RawName) and _LONG_NUMBER.search(value.written or "")
+        if is_numbered_name or any(text and looks_like_identifier(text[:MAX_VALUE_LENGTH]) for text in free):
             cause = "a test patient's text is shaped like a social security number, phone number or email address"
-            raise Refusal("direct_identifier", token.field.lstrip("/"), cause, "Remove it and export again.")
+            raise Refusal("direct_identifier", value.field.lstrip("/"), cause, "Remove it and export again.")
     if any(text and len(text) > MAX_VALUE_LENGTH for text in texts):
         cause = f"a code or name is longer than {MAX_VALUE_LENGTH} characters"
         raise Refusal("value_too_long", "", cause, "Check that the right fields are exported.")

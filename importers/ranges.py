@@ -72,7 +72,7 @@ def range_between(low: str, high: str) -> Bounds | None:
     else:
         # The sign is ours, so it says nothing of whether the bound is included.
         spelt = read_ranges(f">{low}" if low else f"<{high}") or ()
-        found = tuple(Bounds(low=each.low, high=each.high, range_unit=each.range_unit) for each in spelt)
+        found = tuple(Bounds(low=half.low, high=half.high, range_unit=half.range_unit) for half in spelt)
     return found[0] if found and len(found) == 1 else None
 
 

@@ -11,6 +11,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
@@ -80,6 +81,11 @@ def unknown_format() -> Refusal:
     )
 
 
+def unchecked(what: str) -> Refusal:
+    cause = f"the file holds {what}, which cannot be checked for other patients"
+    return Refusal("unchecked_content", "", cause, "Nothing was kept. Export without it, and run the build again.")
+
+
 def cut_short(what: str, where: str = "") -> Refusal:
     return Refusal("truncated_source", where, f"the file is cut short: {what}", "Export or copy it again.")
 
@@ -91,6 +97,10 @@ class Stream:
         self._read = read
         self.head = self._unread = read(_HEAD_BYTES)
         self.at_end = False
+
+    @classmethod
+    def of(cls, content: bytes) -> "Stream":
+        return cls(io.BytesIO(content).read)
 
     def read(self, size: int = BLOCK_BYTES) -> bytes:
         if not self._unread:
@@ -140,21 +150,42 @@ class Part:
     is_whole: bool = False
     codec: str | None = None
 
+    @property
+    def members(self) -> list[str]:
+        """The archives' members that hold it, by number. Exports are often named after their patient."""
+        return [f"member {number}" for number in re.findall("[0-9]+", self.pointer)]
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Whatever goes wrong within is refused under this part's name."""
+        return _refused_as(", ".join([self.source.name, *self.members]))
+
     def place(self, pointer: str) -> tuple[str, str]:
+        """The hash of its file, and the whole pointer to one of its records."""
         joined = f"{self.pointer}/{pointer.lstrip('/')}".rstrip("/") if self.pointer else pointer
         return self.source.sha256, joined
 
 
-def visit_parts(source: Source, visit: Callable[[Part], None], progress: Callable[[int], None] | None = None) -> None:
-    """Hand each part of a file to `visit`. A refusal gets the part's name."""
+# Opens a file, and gives each of its parts with the name of its format.
+Parts = Callable[[Source], Iterator[tuple[str, Part]]]
+
+
+@contextmanager
+def _refused_as(name: str) -> Iterator[None]:
     try:
-        with source.path.open("rb") as file, ThreadPoolExecutor(1) as aside:
-            part = Part(source, "", Stream(_verified(file, source, aside, progress)))
-            _unwrap(part, visit, _Expansion(source.size), 0)
+        yield
+    except _ARCHIVE_ERRORS:
+        raise _damaged().inside(name) from None
     except OSError as error:
-        raise unreadable(source.name, error) from None
+        raise unreadable(name, error) from None
     except Refusal as refusal:
-        raise refusal.inside(source.name) from None
+        raise refusal.inside(name) from None
+
+
+def parts(source: Source, progress: Callable[[int], None] | None = None) -> Iterator[Part]:
+    """A file, or each member of it. Read each within its `reading()`, and before asking for the next."""
+    with _refused_as(source.name), source.path.open("rb") as file, ThreadPoolExecutor(1) as aside:
+        whole = Part(source, "", Stream(_verified(file, source, aside, progress)))
+        yield from _unwrap(whole, _Expansion(source.size), 0)
 
 
 def _verified(
@@ -201,26 +232,23 @@ class _Expansion:
         return metered_read
 
 
-def _unwrap(part: Part, visit: Callable[[Part], None], expansion: _Expansion, depth: int) -> None:
+def _unwrap(part: Part, expansion: _Expansion, depth: int) -> Iterator[Part]:
     if depth > MAX_ARCHIVE_DEPTH:
         raise Refusal("archive_too_deep", "", "archives are nested more than three deep", "Unpack it first.")
     packed: Any = part.stream
-    try:
-        if packed.head.startswith(b"\x1f\x8b"):
-            part.stream = Stream(expansion.metered(gzip.GzipFile(fileobj=packed, mode="rb").read))
-            _unwrap(part, visit, expansion, depth + 1)
-        elif packed.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            _unzip(part, visit, expansion, depth + 1)
-        elif packed.head.startswith(b"ustar", 257):
-            raise Refusal("unknown_format", "", "this is a tar archive", "Unpack it first, or use zip.")
-        else:
-            if packed.head.startswith(codecs.BOM_UTF8):
-                part.codec = "utf-8"
-            elif packed.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                part.stream, part.codec = Stream(codecs.EncodedFile(packed, "utf-8", "utf-16").read), "utf-8"
-            visit(part)
-    except _ARCHIVE_ERRORS:
-        raise _damaged() from None
+    if packed.head.startswith(b"\x1f\x8b"):
+        part.stream = Stream(expansion.metered(gzip.GzipFile(fileobj=packed, mode="rb").read))
+        yield from _unwrap(part, expansion, depth + 1)
+    elif packed.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        yield from _unzip(part, expansion, depth + 1)
+    elif packed.head.startswith(b"ustar", 257):
+        raise Refusal("unknown_format", "", "this is a tar archive", "Unpack it first, or use zip.")
+    else:
+        if packed.head.startswith(codecs.BOM_UTF8):
+            part.codec = "utf-8"
+        elif packed.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            part.stream, part.codec = Stream(codecs.EncodedFile(packed, "utf-8", "utf-16").read), "utf-8"
+        yield part
 
 
 def _damaged() -> Refusal:
@@ -236,22 +264,17 @@ def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
         raise _damaged() from None
 
 
-def _unzip(part: Part, visit: Callable[[Part], None], expansion: _Expansion, depth: int) -> None:
+def _unzip(part: Part, expansion: _Expansion, depth: int) -> Iterator[Part]:
     content = part.stream.whole(MAX_ZIP_BYTES, Refusal("archive_too_large", "", "the zip is over 1 GB", "Unpack it."))
     archive = zipfile.ZipFile(io.BytesIO(content))
     expansion.spend(sum(member.file_size for member in archive.infolist()))
     if "xl/workbook.xml" in archive.namelist():
-        part.stream = Stream(io.BytesIO(content).read)
-        visit(part)
+        part.stream = Stream.of(content)
+        yield part
         return
     for number, member in enumerate(archive.infolist(), 1):
         if member.filename.endswith("/") or is_litter(PurePosixPath(member.filename).name):
             continue
-        # A member's name is part of the evidence, and exports are often named after their patient.
-        name = f"member {number}"
-        try:
-            with open_member(archive, member) as file:
-                inner = Part(part.source, part.place(f"member[{number}]")[1], Stream(file.read))
-                _unwrap(inner, visit, expansion, depth)
-        except Refusal as refusal:
-            raise refusal.inside(name) from None
+        with _refused_as(f"member {number}"), open_member(archive, member) as file:
+            inner = Part(part.source, part.place(f"member[{number}]")[1], Stream(file.read))
+            yield from _unwrap(inner, expansion, depth)

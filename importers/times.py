@@ -19,9 +19,9 @@ def moment(written: str) -> datetime | None:
         return None
 
 
-def comparable(time: datetime | None) -> datetime | None:
+def comparable(time: datetime) -> datetime:
     """UTC where the offset is known; otherwise the sender's own clock."""
-    if time is None or time.tzinfo is None:
+    if time.tzinfo is None:
         return time
     offset = time.utcoffset()
     return time.replace(tzinfo=None) - offset if offset and 1 < time.year < 9999 else time.replace(tzinfo=None)
@@ -37,6 +37,6 @@ def is_before(time: datetime | None, since: datetime) -> bool:
 
 
 def period_facets(start: str, end: str) -> dict[str, Any]:
-    """A token's period. A bound that is no date is marked, and never taken as absent."""
+    """A value's period. A bound that is no date is marked, and never taken as absent."""
     days = {name: to_day(written) for name, written in (("start", start), ("end", end)) if written.strip('"')}
     return days if all(days.values()) else days | {"unreadable": ("period",)}

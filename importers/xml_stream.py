@@ -21,8 +21,9 @@ _FRAMING = re.compile(r"&#x(?:0?[bB]|1[cC]);")
 
 
 def root_tag(head: bytes) -> str | None:
+    """The tag of the first element, or None if this is not XML."""
     try:
-        text = _DECLARATION.sub("", to_text(head[: head.rfind(b">") + 1]))
+        text = _DECLARATION.sub("", to_text(head[: head.rfind(b">") + 1])).lstrip("\ufeff \t\r\n")
         return next(
             (str(element.tag) for _, element in iterparse(io.StringIO(text), ["start"], forbid_dtd=True)),
             None,

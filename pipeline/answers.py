@@ -16,10 +16,10 @@ from contextsafe.contracts.delta import FindingChange
 from contextsafe.contracts.divergence import Finding, Gap
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
-from contextsafe.pipeline.explaining.builds import StoredBuild, list_builds, natural_order
-from contextsafe.pipeline.explaining.journey import Sighted, Stop, Trail, patient_journey
+from contextsafe.pipeline.explaining.builds import list_builds, natural_order
+from contextsafe.pipeline.explaining.journey import ShownValue, Stop, Trail, patient_journey
 from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.engine.folder import MANIFEST
+from contextsafe.tasks.engine.folder import MANIFEST, BuildFolder
 from contextsafe.tasks.rendering.sentences import sentence
 
 PAGE_ITEMS, PAGE_BYTES = 50, 24_000
@@ -112,11 +112,11 @@ class Answers:
     def _receipt(self, build: str) -> Receipt:
         if build not in self._labels():
             raise Refusal("unknown_build", "", "this pathway has no such build", "The `builds` tool lists them.")
-        return StoredBuild.open(self.pathway_file, build).receipt
+        return BuildFolder.of(self.pathway_file, build).receipt()
 
     def _overview(self, build: str) -> Json:
         try:
-            payload = StoredBuild.open(self.pathway_file, build).receipt.payload
+            payload = BuildFolder.of(self.pathway_file, build).receipt().payload
         except Refusal as refusal:
             return {"build": build, "verdict": None, "problem": refusal.message}
         found = payload.divergence
@@ -130,14 +130,14 @@ class Answers:
             "boundary": stop.checkpoint,
             "status": stop.status,
             "reasons": stop.reasons,
-            "seen": [self._sighted(seen) for seen in stop.seen[:_LISTED]],
+            "seen": [self._shown(seen) for seen in stop.seen[:_LISTED]],
             "seen_total": len(stop.seen),
         }
         if self.show_values:
             item["expected"] = trail.expected and trail.expected.to_data()
         return item
 
-    def _sighted(self, seen: Sighted) -> Json:
+    def _shown(self, seen: ShownValue) -> Json:
         if not self.show_values:
             return {"pointer": seen.pointer}
         return {

@@ -1,24 +1,27 @@
 """ContextSafe from Python. The commands are thin wrappers around these."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from importlib import import_module
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt, Verdict, verdict_of
-from contextsafe.pipeline.launcher import Crew, forget_tasks, import_luigi, run_steps
-from contextsafe.pipeline.upkeep.locks import in_use
+from contextsafe.pipeline.jobs import build_job
+from contextsafe.pipeline.launcher import Workers, forget_tasks, import_luigi, run_here, run_tasks
 from contextsafe.tasks.engine.documents import read_receipt
-from contextsafe.tasks.engine.files import write_atomically
 from contextsafe.tasks.engine.folder import BuildFolder
-from contextsafe.tasks.engine.job import Job, Work
-from contextsafe.tasks.engine.store import CACHE_FOLDER, Store
-from contextsafe.tasks.engine.workspace import build_folder
+from contextsafe.tasks.engine.job import BuildJob, Job
+from contextsafe.tasks.engine.locks import in_use
+from contextsafe.tasks.engine.store import CACHE_FOLDER, Store, code_digest
+from contextsafe.tasks.engine.workspace import Workspace
 
 __all__ = ["Comparison", "Refusal", "Run", "diff", "load_receipt", "receipt_task", "run", "run_many"]
 
@@ -44,7 +47,7 @@ class Run:
     def gate(self) -> Verdict:
         """The verdict once known issues are set aside. The receipt's own verdict never changes."""
         payload = self.receipt.payload
-        if self.accepted and all(each.finding_id in self.accepted for each in payload.divergence.findings):
+        if self.accepted and all(finding.finding_id in self.accepted for finding in payload.divergence.findings):
             return verdict_of(payload.summary | {"fail": 0})
         return payload.verdict
 
@@ -72,7 +75,7 @@ def run_many(
     lang: str = "en-US",
     workers: int = 1,
     scheduler_url: str | None = None,
-    progress: Callable[[Job], Callable[[str, int], None]] | None = None,
+    progress: Callable[[BuildJob], Callable[[str, int], None]] | None = None,
 ) -> list[Run]:
     """Run the same build of several pathways as one graph. A refused pathway does not stop the others.
 
@@ -86,13 +89,13 @@ def run_many(
     with in_use(*(file.parent for file in files if file.is_file())):
         for file in files:
             try:
-                roots.append(_prepared(file, build, since, lang))
+                roots.append(_prepared(file, build, since, lang, ()))
             except Refusal as refusal:
                 errors.append(refusal)
         for root in roots if progress and workers == 1 else ():
             root.job.progress = progress and progress(root.job)
         try:
-            _run_and_publish(roots, Crew(workers, scheduler_url))
+            _run_and_publish(roots, Workers(workers, scheduler_url))
             if errors:
                 raise errors[0]
             return [_finished(root) for root in roots]
@@ -101,73 +104,107 @@ def run_many(
                 forget_tasks()
 
 
-def _run_and_publish(roots: list[Any], crew: Crew) -> None:
-    """The steps that finished are published even if another did not."""
+def _run_and_publish(roots: list[Any], workers: Workers) -> None:
+    """A run that does not finish is published as such: its steps are listed, and it shows no receipt."""
     try:
-        run_steps([step for root in roots for step in root.requires()], crew)
+        run_tasks(roots, workers)
     finally:
         for root in roots:
-            root.run()
+            if not root.complete():
+                root.job.folder.publish(root.visible_files())
 
 
-def receipt_task(pathway: Pathlike, build: str, *, since: datetime | None = None, lang: str = "en-US") -> Any:
-    """A luigi task for a workflow of your own to require. Its output is the build's receipt.json."""
+def receipt_task(
+    pathway: Pathlike, build: str, *, since: datetime | None = None, lang: str = "en-US", after: Sequence[Any] = ()
+) -> Any:
+    """A luigi task for a workflow of your own to require. Its output is the build's receipt.json.
+
+    `after` are tasks of yours that write the build's exports. No evidence is looked at until they are complete.
+    """
     import_module("contextsafe.tasks.engine.step")  # This imports luigi plainly, so the workflow's own settings hold.
-    return _prepared(Path(pathway).absolute(), build, since, lang)
+    return _prepared(Path(pathway).absolute(), build, since, lang, after)
 
 
-def _prepared(file: Path, build: str, since: datetime | None, lang: str) -> Any:
+def _prepared(file: Path, build: str, since: datetime | None, lang: str, producers: Sequence[Any]) -> Any:
     """Until a run ends well, its folder shows no receipt that the present inputs would not give."""
-    folder = BuildFolder(build_folder(file, build))
+    folder, store = BuildFolder.of(file, build), Store(file.parent / CACHE_FOLDER)
     try:
-        job = Job.prepare(file, build, since, lang, meanwhile=import_luigi)
+        job = _job(Workspace.open(file), build, since, lang, producers)
     except BaseException:
         if file.is_file():
             folder.withdraw()
         raise
     from contextsafe.tasks.publishing.task import PublishBuild
+    from contextsafe.tasks.receipt.task import IssueReceipt
 
+    job.store = store
     for key in folder.damaged_keys():
-        job.store.forget(key)
-    root = PublishBuild(job=job)
-    if not root.shows_current_receipt():
+        store.forget(key)
+    if not IssueReceipt(job=job).complete():
         folder.withdraw()
-    return root
+    return PublishBuild(job=job)
+
+
+def _job(workspace: Workspace, build: str, since: datetime | None, lang: str, producers: Sequence[Any]) -> BuildJob:
+    """Every input but the evidence is checked here, so that a fault in one is not found after a long read."""
+    job = build_job(workspace, build, since)
+    job.lang, job.producers = lang, producers
+    with ThreadPoolExecutor(1) as aside:
+        # Hashing leaves the interpreter free, so exports that no task is to make are hashed beside the rest.
+        hashing = aside.submit(dict if producers else job.all_exports)
+        documents = [workspace.pathway, workspace.pack, workspace.roster, *workspace.profiles.values(), job.plan]
+        asked: list[object] = [document.digest() for document in documents if document]
+        if workspace.review_log.exists():
+            from contextsafe.pipeline.review.ledger import Ledger
+
+            ledger = Ledger.read(workspace.review_log)
+            job.accepted = ledger.accepted_now
+            asked.append(ledger.head)
+        asked += [
+            since,
+            lang,
+            job.pack_is_approved,
+            code_digest(),
+            workspace.file.parent.name.encode(errors="replace").hex(),
+        ]
+        import_luigi()
+    asked.append([(source.name, source.sha256) for sources in hashing.result().values() for source in sources])
+    job.label = f"{workspace.pathway.name}/{build}/{digest(asked)[:12]}"
+    return job
 
 
 def _finished(root: Any) -> Run:
-    job: Job = root.job
-    _raise_if_unfinished(job, root.is_finished())
-    steps = {done.record.step: "ran" if done.ran else "reused" for done in root.finished()}
-    receipt = next(step for step in root.steps() if step.name == "receipt").load(Receipt)
-    review = job.workspace.review
-    accepted = review.accepted_now(receipt) if review else {}
-    unclaimed = job.workspace.unclaimed(job.build, (source for each in job.sources.values() for source in each))
-    return Run(job.workspace.file, job.build, job.folder, receipt, steps, accepted, unclaimed)
+    from contextsafe.tasks.receipt.task import IssueReceipt
+
+    job: BuildJob = root.job
+    _raise_if_unfinished(job, root.requires())
+    steps = {step.record.step: "ran" if step.ran else "reused" for step in root.finished_steps()}
+    receipt = IssueReceipt(job=job).document()
+    accepted = job.accepted(receipt) if job.accepted else {}
+    unclaimed = job.workspace.unclaimed(job.build, chain(*job.all_exports().values()))
+    return Run(job.workspace.file, job.build, job.folder.path, receipt, steps, accepted, unclaimed)
 
 
-def _raise_if_unfinished(work: Work, finished: bool) -> None:
-    if not finished:
-        raise work.errors[0] if work.errors else RuntimeError("a step did not finish")
+def _raise_if_unfinished(job: Job, steps: Sequence[Any]) -> None:
+    if job.errors:
+        raise job.errors[0]
+    if not all(step.finished() for step in steps):
+        raise RuntimeError("a step did not finish")
 
 
 def diff(pathway: Pathlike, before: str, after: str, *, lang: str = "en-US") -> Comparison:
     """Compare two builds' stored receipts. Neither is run again."""
     file = Path(pathway).absolute()
-    old, new = (BuildFolder(build_folder(file, build)) for build in (before, after))
+    old, new = BuildFolder.of(file, before), BuildFolder.of(file, after)
     earlier, later = old.receipt(), new.receipt()
     import_luigi()
-    from contextsafe.tasks.diffing.task import Diff, RenderDiff, TwoReceipts
+    from contextsafe.tasks.diffing.task import Diff, DiffJob, RenderDiff
 
     store = Store(file.parent / CACHE_FOLDER)
-    work = TwoReceipts(store=store, label="diff", lang=lang, before=earlier, after=later, builds=(before, after))
+    job = DiffJob(folder=new, store=store, lang=lang, before=earlier, after=later, builds=(before, after))
+    steps = [Diff(job=job), RenderDiff(job=job)]
     with in_use(file.parent):
-        run_steps([RenderDiff(job=work)], Crew())
-        _raise_if_unfinished(work, RenderDiff(job=work).complete())
-        delta = Diff(job=work).load(Delta)
-        forget_tasks()
-        folder = new.path / f"diff-{before}"
-        with new.locked():
-            for name, content in (each for done in work.done.values() for each in done.files.items()):
-                write_atomically(folder / name, content)
-    return Comparison(folder, delta)
+        run_here(steps)
+    forget_tasks()
+    _raise_if_unfinished(job, steps)
+    return Comparison(new.path / f"diff-{before}", steps[0].document())

@@ -23,10 +23,10 @@ _ADDRESS = re.compile(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?(/\S*)?",
 
 
 @dataclass(frozen=True)
-class Crew:
+class Workers:
     """Who does the work. With no `scheduler_url`, no socket is opened."""
 
-    workers: int = 1
+    processes: int = 1
     scheduler_url: str | None = None
 
     def __post_init__(self) -> None:
@@ -56,14 +56,21 @@ def import_luigi() -> None:
         logging.getLogger(name).propagate = False
 
 
-def run_steps(steps: Sequence[Any], crew: Crew) -> None:
-    """Finish these steps if that can be done. What went wrong is left in their job's `errors`."""
-    if crew != Crew():
+def run_tasks(roots: Sequence[Any], workers: Workers) -> None:
+    """Complete these tasks if that can be done. What went wrong is left in their job's `errors`."""
+    if workers != Workers():
         with _away_from_settings_files():
-            _work([step for step in steps if not step.complete()], crew)
+            _work([step for root in roots for step in root.requires()], workers)
     # An error in another process does not reach this one, and a central scheduler ignores a quick rerun.
     # Either way, doing what is left here gives the result or the cause.
-    _work([step for step in steps if not step.complete()], Crew())
+    for root in roots:
+        root.job.errors.clear()
+        run_here([root])
+
+
+def run_here(tasks: Sequence[Any]) -> None:
+    """In this process, with a scheduler of its own."""
+    _work(tasks, Workers())
 
 
 @contextlib.contextmanager
@@ -73,7 +80,8 @@ def deaf_to_ctrl_c(_process: object) -> Iterator[None]:
     yield
 
 
-def _work(steps: Sequence[Any], crew: Crew) -> None:
+def _work(steps: Sequence[Any], workers: Workers) -> None:
+    steps = [step for step in steps if not step.complete()]
     if not steps:
         return
     from luigi import rpc, scheduler, worker
@@ -83,10 +91,10 @@ def _work(steps: Sequence[Any], crew: Crew) -> None:
         "wait_jitter": 0,
         "no_install_shutdown_handler": True,
     }
-    if crew.workers > 1:
+    if workers.processes > 1:
         settings["task_process_context"] = f"{__name__}.{deaf_to_ctrl_c.__name__}"
-    if crew.scheduler_url:
-        planner = rpc.RemoteScheduler(crew.scheduler_url)
+    if workers.scheduler_url:
+        planner = rpc.RemoteScheduler(workers.scheduler_url)
         settings |= {
             "keep_alive": True,
             "max_keep_alive_idle_duration": timedelta(seconds=_LONGEST_WAIT_FOR_ANOTHER_WORKER),
@@ -94,13 +102,13 @@ def _work(steps: Sequence[Any], crew: Crew) -> None:
     else:
         planner = scheduler.Scheduler(prune_on_get_work=True, record_task_history=False)
     try:
-        with worker.Worker(scheduler=planner, worker_processes=crew.workers, **settings) as hand:
+        with worker.Worker(scheduler=planner, worker_processes=workers.processes, **settings) as luigi_worker:
             for step in steps:
-                hand.add(step)
-            hand.run()
+                luigi_worker.add(step)
+            luigi_worker.run()
         # A worker stops when nothing is left for it to take, though another may still be at the last steps.
-        ours = {each.task_id for step in steps for each in step.with_requirements()}
-        while crew.scheduler_url and not ours.isdisjoint(planner.task_list("RUNNING", "", limit=False)):
+        ours = {own.task_id for step in steps for own in step.with_requirements()} if workers.scheduler_url else set()
+        while ours and not ours.isdisjoint(planner.task_list("RUNNING", "", limit=False)):
             time.sleep(_POLL_SECONDS)
     except rpc.RPCError:
         cause = "the central scheduler does not answer"

@@ -11,7 +11,7 @@ from contextsafe.fixtures.hospital.faults import FAULTS
 from contextsafe.fixtures.hospital.simulator import Feed, Hospital, Injection
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.tasks.divergence.origins import find_divergence
 from contextsafe.tasks.evaluation.evaluate import evaluate
@@ -44,8 +44,8 @@ def observed(boundary, contents, profile=None):
 
 
 @cache
-def _rulebook(stations, own_pack):
-    return expand(own_pack or pack(), dict(stations), AS_OF)
+def _rulebook(boundaries, own_pack):
+    return expand(own_pack or pack(), dict(boundaries), AS_OF)
 
 
 class Judged:
@@ -53,17 +53,17 @@ class Judged:
 
     def __init__(self, exports, *, profile=None, own_pack=None, **settings):
         names = list(exports)
-        stations = tuple(
+        boundaries = tuple(
             (name, JudgeSettings(**{"after": after} | settings.get(name, {})))
             for name, after in zip(names, [None, *names], strict=False)
         )
-        self.rulebook = _rulebook(stations, own_pack)
+        self.rulebook = _rulebook(boundaries, own_pack)
         outcomes = evaluate(self.rulebook, [observed(name, each, profile) for name, each in exports.items()])
         self.results, self.details = outcomes.results, outcomes.details
 
     @property
     def divergence(self):
-        return find_divergence(self.rulebook.stations, self.results)
+        return find_divergence(self.rulebook.follows, self.results)
 
     @property
     def failures(self):
@@ -75,7 +75,7 @@ class Judged:
 
     def result(self, case_id, rule_id, at=None, item=None):
         """The one result of a rule, by default at the last boundary."""
-        wanted = (case_id, rule_id, at or self.rulebook.stations[-1].checkpoint)
+        wanted = (case_id, rule_id, at or self.rulebook.boundaries[-1].checkpoint)
         [found] = [r for r in self.results if (r.case_id, r.rule_id, r.checkpoint) == wanted and item in (None, r.item)]
         return found
 

@@ -15,7 +15,7 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import ReadSettings
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from support import pack
 
@@ -47,11 +47,11 @@ def refused(*contents, **settings):
 
 
 def tokens(reading, concept):
-    return [token for each in reading.sightings for token in each.statement.tokens if token.concept == concept]
+    return [token for each in reading.sightings for token in each.content.values if token.concept == concept]
 
 
 def codes(reading, concept):
-    return [token.code for token in tokens(reading, concept)]
+    return [token.written for token in tokens(reading, concept)]
 
 
 def pid(identifier=OURS, name=f"{FAMILY}^CSYN-BRIAR^^^^^N", sex="M"):

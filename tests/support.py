@@ -14,11 +14,12 @@ from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.starter import starter_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
-from contextsafe.importers.reading import read_boundary
 from contextsafe.pipeline.cli import invoke
+from contextsafe.pipeline.jobs import build_job
+from contextsafe.pipeline.launcher import forget_tasks, import_luigi
+from contextsafe.pipeline.verification.recompute import recompute
 from contextsafe.tasks.engine.pack_folder import read_pack
 from contextsafe.tasks.engine.workspace import Workspace
-from contextsafe.tasks.receipt.direct import documents_from_readings
 
 AS_OF = date(2027, 1, 1)
 BUILD = "b1"
@@ -117,11 +118,14 @@ class Site:
         return self.folder / "builds" / build / name
 
     def payload(self, since=None, build=BUILD):
-        """What `run` would put in the receipt, without luigi or the store. Bad input raises a Refusal."""
-        workspace = Workspace.open(self.pathway)
-        names = workspace.pathway.boundaries
-        readings = [read_boundary(workspace.sources(name, build), workspace.intake(name, since)) for name in names]
-        return documents_from_readings(workspace, readings, since)["receipt.json"].payload
+        return self.receipt_made(since, build).payload
+
+    def receipt_made(self, since=None, build=BUILD):
+        """The receipt that `run` would give, without a scheduler or the store. Bad input raises a Refusal."""
+        import_luigi()
+        receipt, _ = recompute(build_job(Workspace.open(self.pathway), build, since))
+        forget_tasks()
+        return receipt
 
 
 def replace_in(path, old, new, count=-1):

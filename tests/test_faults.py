@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import pytest
 
-from contextsafe.contracts.rulebook import Station
 from contextsafe.fixtures.hospital.faults import FAULTS, FEED_FORMATS, GATE_FAULTS
 from contextsafe.fixtures.hospital.simulator import Feed, Hospital, Injection
 from contextsafe.tasks.divergence.origins import find_divergence
@@ -47,7 +46,7 @@ HIT = {fault_id: cases for ids, cases in SHARED for fault_id in ids.split()} | {
     "W-01": {2, 3, 5, 6, 9, 11, 13, 14},
     "W-07": {2, 3, 4, 5, 11},
 }
-STATIONS = [Station(checkpoint=name, after=after) for after, name in pairwise([None, *BOUNDARIES])]
+FOLLOWS = {name: after for after, name in pairwise([None, *BOUNDARIES])}
 FORBIDDING = {"must_not_carry": ["gender_identity"]}
 
 
@@ -87,7 +86,7 @@ def test_a_fault_fails_for_its_reason_where_it_began_and_nothing_else_fails(faul
     exports = injected(fault, at, format)
     results = [each for name, content in exports.items() for each in results_at(name, content, fault.discloses)]
 
-    findings = find_divergence(STATIONS, results).findings
+    findings = find_divergence(FOLLOWS, results).findings
     assert {(each.checkpoint, each.echoes) for each in findings} == {(at, later)}
     assert {each.reason for each in findings} == set(fault.reasons)
     assert {each.concept for each in findings} == set(fault.concepts)

@@ -11,7 +11,7 @@ import openpyxl
 import pytest
 
 from contextsafe.contracts.build import Sources
-from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.scan import read_boundary
 from contextsafe.pipeline.evidence.locate import locate
 from contextsafe.tasks.engine.workspace import Workspace
 from support import BUILD, cli, emitted

@@ -10,7 +10,7 @@ FORBIDDING = {"must_not_carry": ["gender_identity", "recorded_sex_or_gender"]}
 
 
 def watched(**boundaries):
-    return Pathway(name="lab", as_of=AS_OF, boundaries=boundaries).boundaries["billing"].fields
+    return Pathway(name="lab", as_of=AS_OF, boundaries=boundaries).boundary("billing").fields
 
 
 def has(place, name="gender_identity"):

@@ -142,14 +142,14 @@ def test_a_damaged_store_is_rebuilt(ran, part):
 
 
 def test_one_new_file_among_many_rereads_few_of_them(site, monkeypatch):
-    from contextsafe.importers import reading
+    from contextsafe.importers import scan
 
     messages = emitted()["orders.hl7"].split(b"MSH|")[1:]
     site.give("interface", {f"{n}.hl7": b"MSH|" + messages[n % 14] + b"NTE|%d\r" % n for n in range(140)})
     site.run()
     opened = []
-    visit = reading.visit_parts
-    monkeypatch.setattr(reading, "visit_parts", lambda source, *rest: opened.append(source) or visit(source, *rest))
+    visit = scan.parts
+    monkeypatch.setattr(scan, "parts", lambda source, *rest: opened.append(source) or visit(source, *rest))
     site.write(f"evidence/{BUILD}/interface/new.hl7", b"MSH|" + messages[1].replace(b"LA29519-8", b"LA29518-0"))
 
     assert site.run().code == 1

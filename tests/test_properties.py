@@ -12,9 +12,7 @@ from contextsafe.contracts.mapping_checks import check_profile
 from contextsafe.contracts.values import CONCEPTS, LAB
 from contextsafe.fixtures.hospital.faults import FAULTS, FEED_FORMATS
 from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.engine.workspace import Workspace
-from contextsafe.tasks.receipt.direct import documents_from_readings
-from hospital import Judged, faulty_export, glossary, reading
+from hospital import BOUNDARIES, Judged, faulty_export, glossary
 from support import Site
 
 DATA_FAULTS = [fault.id for fault in FAULTS.values() if not fault.discloses]
@@ -100,12 +98,14 @@ def _key(change):
 
 
 def test_swapping_a_diffs_inputs_mirrors_it(tmp_path):
-    workspace = Workspace.open(Site(tmp_path).pathway)
+    site = Site(tmp_path)
+    for boundary in BOUNDARIES:
+        site.give(boundary, {})
 
     @cache
     def receipt(content):
-        readings = [reading(content).model_copy(update={"checkpoint": "lis_return"})]
-        return documents_from_readings(workspace, readings)["receipt.json"]
+        site.give("lis_return", {"export": content})
+        return site.receipt_made()
 
     def moves(delta, sides):
         return {_key(c): [getattr(c, side) for side in sides] for c in delta.changes}

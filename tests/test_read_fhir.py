@@ -35,13 +35,13 @@ def nested(name, value, *parts):
 def test_each_form_of_extension_gives_its_own_concept_and_no_other(write, extension, name, code):
     reading = read(write(patient(extension=[extension], name=[])), fields={"pronouns": "https://ehr.example/pronouns"})
 
-    assert [(token.concept, token.code) for token in reading.sightings[0].statement.tokens] == [(name, code)]
+    assert [(token.concept, token.written) for token in reading.sightings[0].content.values] == [(name, code)]
 
 
 def test_gender_is_administrative_sex_even_when_it_is_an_absent_reason():
     (token,) = tokens(read(patient(_gender=DECLINED)), SEX)
 
-    assert (token.code, token.context) == ("asked-declined", "administrative")
+    assert (token.written, token.context) == ("asked-declined", "administrative")
 
 
 @pytest.mark.parametrize("text", ["Bri Doe", "Doe, Bri", "Mx. Bri Doe"])
@@ -57,7 +57,7 @@ def test_an_observation_that_answers_a_question_is_no_result_and_may_be_about_so
     reading = read(bundle(patient(name=[]), ours, theirs, called), fields={"name_to_use": "Observation:CALLED"})
 
     assert (codes(reading, "pronouns"), codes(reading, "lab_result")) == (["LA29519-8"], [])
-    assert [(token.code, token.context) for token in tokens(reading, "name_to_use")] == [("Bri", "usual")]
+    assert [(token.written, token.use) for token in tokens(reading, "name_to_use")] == [("Bri", "usual")]
 
 
 REFERENCE = {"reference": "Observation/s"}
@@ -77,9 +77,9 @@ def test_an_r5_orders_spcu_has_its_support_in_each_form(support):
     order = {"resourceType": "ServiceRequest", "subject": {"reference": "Patient/p1"}, "extension": [spcu]}
     order["code"] = {"concept": concept("T")}
 
-    statement = read(bundle(patient(), order, observation(code="NOTE", id="s"))).sightings[1].statement
+    statement = read(bundle(patient(), order, observation(code="NOTE", id="s"))).sightings[1].content
 
-    assert (statement.order.tests, statement.tokens[0].support) == (("T",), ("NOTE",))
+    assert (statement.order.tests, statement.values[0].support) == (("T",), ("NOTE",))
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_deleted_result_and_an_order_entered_in_error_do_not_count():
     history = bundle(order | {"status": "entered-in-error"}, order, observation(id="o"), patient(), type="history")
     history["entry"].insert(0, {"request": {"method": "DELETE", "url": "Observation/o"}})
 
-    assert [each.statement.kind for each in read(history).sightings] == ["Patient"]
+    assert [each.content.feed for each in read(history).sightings] == ["Patient"]
 
 
 def test_a_search_is_incomplete_until_its_next_page_is_there():
@@ -158,4 +158,4 @@ def test_results_count_once_each_wherever_their_patient_stands_in_the_bundle(oth
 
     reading = read(bundle(*resources), other_patients=other_patients)
 
-    assert [each.count for each in reading.sightings if each.statement.kind == "Observation"] == [2]
+    assert [each.count for each in reading.sightings if each.content.feed == "Observation"] == [2]

@@ -231,7 +231,7 @@ def test_a_merge_into_a_listed_patient_is_followed_without_a_name():
 def test_a_merge_of_two_cases_is_noted_on_both():
     reading = read(message(pid(name="OTHER^B"), "MRG|CSYN-CTP-003", kind="ADT^A40"))
 
-    merges = {each.statement.case_id: each.statement.merged_with for each in reading.sightings}
+    merges = {each.content.case_id: each.content.merged_with for each in reading.sightings}
     assert merges == {"CTP-002": ("CTP-003",), "CTP-003": ("CTP-002",)}
 
 

@@ -54,9 +54,9 @@ def test_what_the_writers_emit_the_readers_give_back(form, name, pronouns, figur
     reading = read(WRITERS[form](chart))
 
     (result,) = tokens(reading, "lab_result")
-    assert (result.code, result.ranges[0].low, result.ranges[0].high) == (value, low, high)
+    assert (result.written, result.ranges[0].low, result.ranges[0].high) == (value, low, high)
     assert codes(reading, "pronouns") == [pronouns]
-    assert [token.code for token in tokens(reading, "name_to_use") if token.context == "usual"] == [name]
+    assert [token.written for token in tokens(reading, "name_to_use") if token.use == "usual"] == [name]
 
 
 piece = st.text("abcXYZ019-'", min_size=1, max_size=5)

@@ -68,7 +68,7 @@ def test_a_workbooks_numbers_and_dates_are_read_as_they_are_shown():
 
     (token,) = tokens(read(xlsx([["Notes"]], rows), patients={"88412": "CTP-002"}), "gender_identity")
 
-    assert (token.code, token.start) == ("446141000124107", "2020-03-04")
+    assert (token.written, token.start) == ("446141000124107", "2020-03-04")
 
 
 def test_a_canonical_envelope_is_read_only_at_its_own_checkpoint():

@@ -44,7 +44,7 @@ def test_another_persons_gsp_is_never_the_patients(person):
 def test_two_double_quotes_clear_a_value():
     reading = read(message(pid(name='""', sex='""'), 'GSP|""'))
 
-    cleared = {token.concept for token in reading.sightings[0].statement.tokens if token.state == "cleared"}
+    cleared = {token.concept for token in reading.sightings[0].content.values if token.state == "cleared"}
     assert cleared == {"name_to_use", "recorded_sex_or_gender", "gender_identity", "pronouns"}
 
 
@@ -95,7 +95,7 @@ def test_a_line_break_inside_a_field_does_not_lose_the_rest_of_the_segment():
     [("NM", "-0.50", "-0.50"), ("SN", "^182", "182"), ("SN", "<^5", "<5"), ("SN", "=^5", "5"), ("ST", ">= 9", ">=9")],
 )
 def test_a_number_is_taken_as_written(kind, value, number):
-    assert result(value, kind).code == number
+    assert result(value, kind).written == number
 
 
 @pytest.mark.parametrize(
@@ -105,7 +105,7 @@ def test_a_number_is_taken_as_written(kind, value, number):
 def test_what_is_not_one_number_is_marked_unreadable(kind, value):
     token = result(value, kind)
 
-    assert (token.code, token.unreadable) == (None, ("value",))
+    assert (token.written, token.unreadable) == (None, ("value",))
 
 
 def test_a_range_that_cannot_be_read_is_not_taken_as_absent():
@@ -178,9 +178,9 @@ VOLUME = "OBX|1|NM|VOLUME||9||||||F"
     ],
 )
 def test_each_result_belongs_to_its_order_in_any_layout(kind, segments):
-    statements = [each.statement for each in read(message(pid(), *segments, kind=kind)).sightings]
+    statements = [each.content for each in read(message(pid(), *segments, kind=kind)).sightings]
 
-    assert [(each.order.ids, [t.code for t in each.tokens]) for each in statements if each.order] == [
+    assert [(each.order.ids, [t.written for t in each.values]) for each in statements if each.order] == [
         ((A,), ["1"]),
         ((B,), ["2"]),
     ]
@@ -195,7 +195,7 @@ def test_a_null_is_no_order_number_even_where_any_number_is_kept():
 def test_an_spcu_governs_the_order_that_it_points_at():
     reading = read(message(pid(), "GSC|1|S||male-typical^^SPCU||OBR^2", f"OBR|7|{A}||T", f"OBR|1|{B}||T"))
 
-    governed = [e.statement.order.ids for e in reading.sightings if e.statement.order and e.statement.tokens]
+    governed = [e.content.order.ids for e in reading.sightings if e.content.order and e.content.values]
     assert governed == [(B,)]
 
 

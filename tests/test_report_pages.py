@@ -15,7 +15,7 @@ from contextsafe.contracts.build import Sources
 from contextsafe.contracts.receipt import LIMITATIONS
 from contextsafe.contracts.rulebook import Results
 from contextsafe.pipeline import api
-from contextsafe.pipeline.explaining.builds import StoredBuild
+from contextsafe.tasks.engine.folder import BuildFolder
 from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
 from contextsafe.tasks.rendering.pages import findings_page, keying_sheet, receipt_page
 from contextsafe.tasks.rendering.report import Report
@@ -33,9 +33,9 @@ def hospital(tmp_path_factory):
 
 
 def report_of(site, build):
-    stored = StoredBuild.open(site.pathway, build)
+    stored = BuildFolder.of(site.pathway, build)
     details = stored.load("results.json", Results).details
-    return Report(build, stored.receipt, details, stored.load("sources.json", Sources))
+    return Report(build, stored.receipt(), details, stored.load("sources.json", Sources))
 
 
 def shown(site, name, build):

@@ -1,13 +1,12 @@
-"""Where each concept travels in a FHIR resource."""
+"""Where element concept travels in a FHIR resource."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from contextsafe.contracts.readings import Token
+from contextsafe.contracts.readings import AnyRawValue
 from contextsafe.contracts.terminology import (
     BIRTH,
     COMMON_UNITS,
-    CONTEXTS,
     EXTENSIONS,
     FHIR_GENDER,
     LOINC,
@@ -26,21 +25,20 @@ from contextsafe.importers.fhir.elements import (
     text,
 )
 from contextsafe.importers.gate import Gate
-from contextsafe.importers.leaks import Unread
 from contextsafe.importers.ranges import range_between, read_ranges
-from contextsafe.importers.times import period_facets
-from contextsafe.importers.tokens import (
+from contextsafe.importers.raw_values import (
     NOT_A_NUMBER,
     Coded,
-    coded_tokens,
+    coded_values,
     given_name,
     local_concept,
-    name_tokens,
+    name_values,
     questions,
-    result_token,
+    result_value,
 )
+from contextsafe.importers.times import period_facets
 
-# In a token's `support`, this marks a reference that is yet to be followed to its code.
+# In a value's `support`, this marks a reference that is yet to be followed to its code.
 REFERENCE = "\0"
 
 _VALUE = "Observation.value"
@@ -72,13 +70,13 @@ _NOT_LABORATORY = {"vital-signs", "social-history", "survey", "imaging", "exam",
 
 
 class ConceptReader:
-    def __init__(self, gate: Gate, fields: dict[str, str]) -> None:
+    def __init__(self, gate: Gate, fields: Sequence[tuple[str, str]]) -> None:
         self._gate = gate
         self._questions = questions(fields)
-        local = {url: target for name, url in fields.items() if (target := local_concept(name))}
+        local = {url: target for name, url in fields if (target := local_concept(name))}
         self._extensions = _EXTENSIONS | local
 
-    def read(self, resource: Json) -> Iterator[Token]:
+    def read(self, resource: Json) -> Iterator[AnyRawValue]:
         kind = resource["resourceType"]
         if kind == "Patient":
             yield from self._names(resource)
@@ -91,23 +89,22 @@ class ConceptReader:
             if target and (kind == "Patient" or target[0] == SPCU):
                 yield from self._extension(extension, url, f"/extension/{index}", *target)
 
-    def _names(self, patient: Json) -> Iterator[Token]:
+    def _names(self, patient: Json) -> Iterator[AnyRawValue]:
         for index, name in enumerate(many(patient.get("name"))):
             use = _NAME_USES.get(text(name.get("use")), "other")
             period = _period(name.get("period"))
-            yield from name_tokens(self._gate, first_given(name), use, "Patient.name", f"/name/{index}", **period)
+            yield from name_values(self._gate, first_given(name), use, "Patient.name", f"/name/{index}", **period)
 
     def _extension(
         self, extension: Json, url: str, pointer: str, concept: Concept, context: str | None
-    ) -> Iterator[Token]:
+    ) -> Iterator[AnyRawValue]:
         parts: dict[str, list[Json]] = {}
         for part in many(extension.get("extension")):
             parts.setdefault(text(part.get("url")), []).append(part)
         periods = parts.get("period") or parts.get("effectivePeriod") or []
         facets: dict[str, Any] = {}
         if concept == SEX:
-            kind = coded_value(one(parts.get("type")))
-            facets["context"] = context or next((CONTEXTS[c] for c in kind.codes if c in CONTEXTS), kind.label)
+            facets["context"] = context or coded_value(one(parts.get("type"))).context
             facets["source"] = _concept_in(one(parts.get("sourceDocument") or parts.get("source"))).label
         elif concept == SPCU:
             facets["support"] = (
@@ -115,28 +112,22 @@ class ConceptReader:
             )
         for index, holder in enumerate(parts.get("value") or [extension]):
             period = _period(one(periods[index:]).get("valuePeriod"))
-            if concept == NAME:
-                given = first_given(one(holder.get("valueHumanName"))) or coded_value(holder).label or ""
-                yield from name_tokens(self._gate, given, "usual", url, pointer, **period)
-            else:
-                yield from coded_tokens(concept, coded_value(holder), url, pointer, **facets, **period)
+            given = first_given(one(holder.get("valueHumanName"))) if concept == NAME else ""
+            value = Coded(text=given) if given else coded_value(holder)
+            yield from coded_values(concept, value, url, pointer, **facets, **period)
 
-    def _observation(self, observation: Json) -> Iterator[Token]:
+    def _observation(self, observation: Json) -> Iterator[AnyRawValue]:
         categories = {code for category in many(observation.get("category")) for code in coded(category).codes}
         may_be_a_result = "laboratory" in categories or categories.isdisjoint(_NOT_LABORATORY)
         status = text(observation.get("status"))
-        components = [(each, f"/component/{index}") for index, each in enumerate(many(observation.get("component")))]
-        for holder, pointer in [(observation, ""), *components]:
+        components = {f"/component/{index}": part for index, part in enumerate(many(observation.get("component")))}
+        for pointer, holder in {"": observation, **components}.items():
             code = coded(holder.get("code"))
             if question := next((self._questions[c] for c in code.codes if c in self._questions), None):
                 if status not in ("entered-in-error", "cancelled"):
                     period = _period(observation.get("effectivePeriod"))
-                    value = coded_value(holder)
                     concept, context = question
-                    if concept == NAME:
-                        yield from name_tokens(self._gate, value.label or "", "usual", _VALUE, pointer, **period)
-                    else:
-                        yield from coded_tokens(concept, value, _VALUE, pointer, context=context, **period)
+                    yield from coded_values(concept, coded_value(holder), _VALUE, pointer, context=context, **period)
             elif may_be_a_result and code.label not in (None, SEXUAL_ORIENTATION_QUESTION) and not _is_panel(holder):
                 yield _result(holder, code, status, pointer)
 
@@ -146,24 +137,15 @@ def _is_panel(holder: Json) -> bool:
     return bool(holder.keys() & {"hasMember", "component"}) and not any(key.startswith("value") for key in holder)
 
 
-def extension_values(patient: Json) -> Iterator[Unread]:
-    for index, extension in enumerate(many(patient.get("extension"))):
-        for holder in (extension, *many(extension.get("extension"))):
-            if value := first_given(one(holder.get("valueHumanName"))) or coded_value(holder).label:
-                yield Unread(text(extension.get("url")), f"/extension/{index}", value)
-
-
 def first_given(name: Json) -> str:
     return text(name.get("given")) or given_name(text(name.get("text")))
 
 
-def _gender(patient: Json) -> list[Token]:
+def _gender(patient: Json) -> Iterator[AnyRawValue]:
     written = patient.get("gender")
-    codes = [code for each in (written if isinstance(written, list) else [written]) if (code := text(each))]
-    values = [Coded(((code, FHIR_GENDER),)) for code in codes] or [absent_reason(patient.get("_gender"))]
-    return [
-        t for value in values for t in coded_tokens(SEX, value, "Patient.gender", "/gender", context=ADMINISTRATIVE)
-    ]
+    codes = filter(None, map(text, written if isinstance(written, list) else [written]))
+    for value in [Coded(((code, FHIR_GENDER),)) for code in codes] or [absent_reason(patient.get("_gender"))]:
+        yield from coded_values(SEX, value, "Patient.gender", "/gender", context=ADMINISTRATIVE)
 
 
 def _period(element: object) -> dict[str, Any]:
@@ -172,7 +154,7 @@ def _period(element: object) -> dict[str, Any]:
 
 def _nested(part: Json, url: str) -> Json:
     """R4 has no CodeableReference, so its two halves travel as extensions of their own."""
-    return next((each for each in many(part.get("extension")) if each.get("url") == url), part)
+    return next((half for half in many(part.get("extension")) if half.get("url") == url), part)
 
 
 def _concept_in(part: Json) -> Coded:
@@ -191,7 +173,7 @@ def _unit(quantity: Json) -> str:
     return f"{code} ({shown})" if code != shown and {code, shown} <= COMMON_UNITS else code or shown
 
 
-def _result(holder: Json, code: Coded, status: str, pointer: str) -> Token:
+def _result(holder: Json, code: Coded, status: str, pointer: str) -> AnyRawValue:
     quantity = one(holder.get("valueQuantity"))
     value = text(quantity.get("comparator")) + text(quantity.get("value"))
     value = value or text(holder.get("valueInteger")) or text(holder.get("valueString"))
@@ -199,10 +181,10 @@ def _result(holder: Json, code: Coded, status: str, pointer: str) -> Token:
         value = NOT_A_NUMBER
     unit = _unit(quantity)
     loinc_first = sorted(code.codings, key=lambda coding: coding[1] != LOINC)
-    return result_token(
+    return result_value(
         _VALUE,
         pointer,
-        analytes=tuple(each for each, _ in loinc_first) or (code.text,),
+        analytes=tuple(analyte for analyte, _ in loinc_first) or (code.text,),
         value=value,
         unit=unit,
         ranges=_ranges(many(holder.get("referenceRange")), unit),
@@ -212,8 +194,8 @@ def _result(holder: Json, code: Coded, status: str, pointer: str) -> Token:
 
 
 def _ranges(elements: list[Json], unit: str) -> tuple[Bounds, ...] | None:
-    normal = [each for each in elements if coded(each.get("type")).codes in ((), ("normal",))]
-    found = [_range(each, unit) for each in normal or elements]
+    normal = [element for element in elements if coded(element.get("type")).codes in ((), ("normal",))]
+    found = [_range(element, unit) for element in normal or elements]
     return None if None in found else tuple(bounds for ranges in found for bounds in ranges or ())
 
 

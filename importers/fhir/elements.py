@@ -3,24 +3,27 @@
 from typing import Any
 
 from contextsafe.contracts.terminology import ABSENT_REASON, STRUCTURE
-from contextsafe.importers.tokens import Coded
+from contextsafe.importers.raw_values import Coded
 
 Json = dict[str, Any]
 
 
 def many(element: object) -> list[Json]:
+    """The objects in an element, whether or not it is a list."""
     if isinstance(element, list):
-        return [each for each in element if isinstance(each, dict)]
+        return [item for item in element if isinstance(item, dict)]
     return [element] if isinstance(element, dict) else []
 
 
 def one(element: object) -> Json:
+    """The first object in an element, or an empty one."""
     if isinstance(element, list):
         return one(element[0]) if element else {}
     return element if isinstance(element, dict) else {}
 
 
 def text(element: object) -> str:
+    """The first primitive in an element, or an empty text."""
     if isinstance(element, str):
         return element.strip()
     if isinstance(element, list):
@@ -29,8 +32,9 @@ def text(element: object) -> str:
 
 
 def absent_reason(element: object) -> Coded:
-    extensions = many(one(element).get("extension"))
-    codes = [text(each.get("valueCode")) for each in extensions if each.get("url") == STRUCTURE + "data-absent-reason"]
+    url = STRUCTURE + "data-absent-reason"
+    reasons = [extension for extension in many(one(element).get("extension")) if extension.get("url") == url]
+    codes = [text(reason.get("valueCode")) for reason in reasons]
     return Coded(tuple((code, ABSENT_REASON) for code in codes if code))
 
 
@@ -38,7 +42,7 @@ def coded(element: object) -> Coded:
     """A CodeableConcept, a Coding, or R5's CodeableReference."""
     concept = one(one(element).get("concept") or element)
     codings = many(concept.get("coding")) or [concept]
-    pairs = tuple((text(each.get("code")), text(each.get("system"))) for each in codings if text(each.get("code")))
+    pairs = tuple((code, text(coding.get("system"))) for coding in codings if (code := text(coding.get("code"))))
     found = Coded(pairs, text(concept.get("text")) or text(codings[0].get("display")))
     return found if found.label else absent_reason(concept)
 

@@ -22,8 +22,8 @@ class Entry(NamedTuple):
 
 def document_entries(document: Any, pointer: str) -> Iterator[Entry]:
     if isinstance(document, list):
-        for index, each in enumerate(document):
-            yield from document_entries(each, f"{pointer}/{index}")
+        for index, part in enumerate(document):
+            yield from document_entries(part, f"{pointer}/{index}")
     elif isinstance(document, dict) and isinstance(document.get("resourceType"), str):
         yield from _with_parts(Entry(document, pointer))
     else:
@@ -46,13 +46,13 @@ def bundle_entries(entry: object, bundle_pointer: str, position: int) -> Iterato
 def _with_parts(entry: Entry) -> Iterator[Entry]:
     resource = entry.resource
     if resource.get("resourceType") == "Bundle":
-        for position, each in enumerate(many(resource.get("entry"))):
-            yield from bundle_entries(each, entry.pointer, position)
+        for position, part in enumerate(many(resource.get("entry"))):
+            yield from bundle_entries(part, entry.pointer, position)
     elif "contained" in resource:
-        for index, each in enumerate(many(resource["contained"])):
-            url = f"#{text(each.get('id'))}"
+        for index, part in enumerate(many(resource["contained"])):
+            url = f"#{text(part.get('id'))}"
             yield entry._replace(
-                resource=each,
+                resource=part,
                 pointer=f"{entry.pointer}/contained/{index}",
                 full_url=url,
                 container=entry.pointer,

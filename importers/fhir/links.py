@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from contextsafe.contracts.readings import Statement, Token
+from contextsafe.contracts.readings import AnyRawValue
+from contextsafe.importers.record import Field
 
 
 class Facts(NamedTuple):
@@ -13,8 +14,9 @@ class Facts(NamedTuple):
 
     kind: str
     codes: tuple[str, ...]
-    tokens: tuple[Token, ...]
+    values: tuple[AnyRawValue, ...]
     valid: bool = True
+    has_support: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -22,6 +24,7 @@ class Node:
     """One resource. `key` is its `Type/id`, `url` its fullUrl, and `scope` its Bundle, or empty outside one.
 
     `links` pairs an element's name with the reference in it. `is_void` marks an order entered in error.
+    `text` is held only where it will be searched.
     """
 
     facts: Facts
@@ -39,7 +42,7 @@ class Node:
     version: int = 0
     reported: datetime | None = None
     is_void: bool = False
-    leaks: tuple[Statement, ...] = ()
+    text: tuple[Field, ...] = ()
 
     @property
     def base(self) -> str:

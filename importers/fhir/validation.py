@@ -41,7 +41,7 @@ def _is_valid(shape: bytes, from_xml: bool) -> bool:
         getattr(import_module(f"fhir.resources.R4B.{kind.lower()}"), kind).model_validate(resource)
     except ValidationError as error:
         # XML gives no sign that a single element is a list of one.
-        return from_xml and all(each["type"] == "list_type" for each in error.errors())
+        return from_xml and all(fault["type"] == "list_type" for fault in error.errors())
     except Exception:  # The library raises bare KeyError and others on input that it does not expect.
         return False
     return True

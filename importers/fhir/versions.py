@@ -17,7 +17,7 @@ def newest_versions(nodes: list[Node], deletions: list[Node], histories: set[str
             known = newest.get((node.key, node.cases))
             if known is None or recency >= known[0]:
                 newest[node.key, node.cases] = recency, node
-    deleted_at = {(each.scope, each.key): each.position for each in reversed(deletions) if each.scope in histories}
+    deleted_at = {(node.scope, node.key): node.position for node in reversed(deletions) if node.scope in histories}
     for node in nodes:
         best, latest = newest.get((node.key, node.cases)) or (None, node)
         is_deleted = deleted_at.get((latest.scope, latest.key), latest.position) < latest.position

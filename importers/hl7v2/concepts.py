@@ -1,32 +1,32 @@
-"""Where each concept travels in a v2 message."""
+"""Where other concept travels in a v2 message."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
 
-from contextsafe.contracts.readings import Token
-from contextsafe.contracts.terminology import COMPANION_CODES, CONTEXTS, SEXUAL_ORIENTATION_QUESTION
-from contextsafe.contracts.values import ADMINISTRATIVE, IDENTITY, NAME, PRONOUNS, SEX, SPCU, Concept
+from contextsafe.contracts.readings import AnyRawValue, RawCode
+from contextsafe.contracts.terminology import COMPANION_CODES, SEXUAL_ORIENTATION_QUESTION
+from contextsafe.contracts.values import ADMINISTRATIVE, NAME, SEX, SPCU, CodedConcept, Concept
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.hl7v2.groups import OrderGroup, PatientGroup, Segment
-from contextsafe.importers.hl7v2.places import Place, places_in
+from contextsafe.importers.hl7v2.local_fields import LocalField, v2_fields
 from contextsafe.importers.hl7v2.syntax import Syntax
 from contextsafe.importers.ranges import read_ranges
-from contextsafe.importers.times import period_facets
-from contextsafe.importers.tokens import (
+from contextsafe.importers.raw_values import (
     CLEARED,
     NOT_A_NUMBER,
     Coded,
-    coded_tokens,
-    local_tokens,
-    name_tokens,
+    coded_values,
+    local_values,
+    name_values,
     questions,
-    result_token,
+    result_value,
 )
+from contextsafe.importers.times import period_facets
 
 # Every field that anything below reads. No other field of a message is kept.
 FIELDS_READ: dict[str, tuple[int, ...]] = {
-    "PID": (2, 3, 4, 5, 8),
+    "PID": (2, 3, 4, 5, 7, 8),
     "MRG": (1, 4),
     "GSP": (1, 2, 4, 5, 6),
     "GSR": (1, 2, 4, 5, 6, 7, 9, 10),
@@ -49,50 +49,54 @@ _CANCELLED = "X"
 _COMPANIONS = {code: facet for facet, code in COMPANION_CODES.items()}
 _DATE_RANGE = re.compile(r"(?:[0-9]{8}[0-9.+-]*)?(?:\W[0-9]{8}[0-9.+-]*)?")
 
-# A token, and the order that it is about if it is about one.
-Placed = tuple[Token, OrderGroup | None]
+# A value, and the order that it is about if it is about one.
+Placed = tuple[AnyRawValue, OrderGroup | None]
 
 
 class ConceptReader:
-    def __init__(self, gate: Gate, fields: dict[str, str]) -> None:
+    def __init__(self, gate: Gate, fields: Sequence[tuple[str, str]]) -> None:
         self._gate = gate
         self._questions = questions(fields)
-        self.places = places_in(fields)
+        self.local_fields = v2_fields(fields)
+        usual = {local.name_type: "usual" for local in self.local_fields if local.key == NAME and local.name_type}
+        self._name_uses = _NAME_USES | usual
+
+    def local_field(self, key: str) -> LocalField | None:
+        return next((local for local in self.local_fields if local.key == key), None)
 
     def read(self, patient: PatientGroup) -> Iterator[Placed]:
         pid = patient.pid
-        sex = coded_tokens(SEX, pid.coded(8), "PID-8", pid.pointer(8), context=ADMINISTRATIVE)
-        yield from ((token, None) for token in (*self._names(pid), *sex))
+        sex = coded_values(SEX, pid.coded(8), "PID-8", pid.pointer(8), context=ADMINISTRATIVE)
+        yield from ((value, None) for value in (*self._names(pid), *sex))
         for segment in patient.segments:
             if segment.name == "GSP":
-                yield from ((token, None) for token in self._gsp(segment))
+                yield from ((value, None) for value in self._gsp(segment))
             elif segment.name == "GSR":
-                yield from ((token, None) for token in _gsr(segment))
+                yield from ((value, None) for value in _gsr(segment))
             elif segment.name == "GSC":
                 yield from _gsc(segment, patient)
             elif segment.name == "OBX":
                 yield from self._obx(segment, patient)
-        for name, place in self.places.items():
-            for segment in () if place.name_type else patient.named(place.segment):
-                yield from self._local(name, place, segment)
+        for local in self.local_fields:
+            for segment in () if local.name_type else patient.named(local.segment):
+                yield from self._local(local, segment)
 
-    def _names(self, pid: Segment) -> Iterator[Token]:
+    def _names(self, pid: Segment) -> Iterator[AnyRawValue]:
         if pid[5] == CLEARED:
-            yield Token(NAME, "PID-5", pid.pointer(5), state="cleared", context="usual")
-        local = self.places.get(NAME)
-        uses = _NAME_USES | ({local.name_type: "usual"} if local and local.name_type else {})
+            yield from coded_values(NAME, Coded(text=CLEARED), "PID-5", pid.pointer(5))
         for number, name in enumerate(pid.repeats(5), 1):
             given, kind, start, end = (pid.syntax.text(name, component) for component in (2, 7, 12, 13))
             period = period_facets(start or pid.syntax.text(name, 10, 1), end or pid.syntax.text(name, 10, 2))
-            use = uses.get(kind.upper(), "other")
-            yield from name_tokens(self._gate, given, use, "PID-5", f"{pid.pointer(5)}[{number}]", **period)
+            use = self._name_uses.get(kind.upper(), "other")
+            yield from name_values(self._gate, given, use, "PID-5", f"{pid.pointer(5)}[{number}]", **period)
 
     def _question(self, coded: Coded) -> tuple[Concept, str | None] | None:
         return next((self._questions[code] for code in coded.codes if code in self._questions), None)
 
-    def _gsp(self, gsp: Segment) -> Iterator[Token]:
+    def _gsp(self, gsp: Segment) -> Iterator[AnyRawValue]:
         if gsp[1] == CLEARED:
-            yield from (Token(concept, "GSP-5", gsp.pointer(1), state="cleared") for concept in (IDENTITY, PRONOUNS))
+            yield RawCode("gender_identity", "GSP-5", gsp.pointer(1), state="cleared")
+            yield RawCode("pronouns", "GSP-5", gsp.pointer(1), state="cleared")
         elif question := self._question(gsp.coded(4)):
             yield from _values(question[0], gsp, 5, context=question[1], **_period(gsp, 6), **_action(gsp))
 
@@ -106,13 +110,13 @@ class ConceptReader:
             order = obx.order if concept == SPCU else None
             if concept == NAME:
                 given = "" if "state" in facets else _given(obx.syntax, obx[5])
-                yield from ((t, None) for t in name_tokens(self._gate, given, "usual", "OBX-5", obx.pointer(5)))
+                yield from ((name, None) for name in coded_values(NAME, Coded(text=given), "OBX-5", obx.pointer(5)))
             else:
-                yield from ((token, order) for token in _values(concept, obx, 5, **facets))
+                yield from ((value, order) for value in _values(concept, obx, 5, **facets))
         elif obx.order and _is_result(obx, code):
             yield self._result(obx, code, obx.order), obx.order
 
-    def _result(self, obx: Segment, analyte: Coded, order: OrderGroup) -> Token:
+    def _result(self, obx: Segment, analyte: Coded, order: OrderGroup) -> AnyRawValue:
         syntax = obx.syntax
         # The spaces keep the two numbers of an SN from running together into a third.
         value = " ".join(obx.text(5, component) for component in (1, 2, 3, 4)).strip()
@@ -121,7 +125,7 @@ class ConceptReader:
         unit = obx.coded(6).label or ""
         written_range = "" if obx[7] == CLEARED else syntax.unescape(obx[7].replace(syntax.repeat, ";"))
         order_status = order.heads["OBR"].text(25) if "OBR" in order.heads else ""
-        return result_token(
+        return result_value(
             "OBX-5",
             obx.pointer(5),
             analytes=analyte.codes or (analyte.text,),
@@ -133,22 +137,23 @@ class ConceptReader:
             specimens=self._gate.kept_ids(spm.text(2, part) for spm in order.specimens for part in (1, 2)),
         )
 
-    def _local(self, name: str, place: Place, segment: Segment) -> Iterator[Placed]:
-        def sibling(other: str) -> str | None:
-            at = self.places.get(other)
-            here = at and at.segment == segment.name
-            return segment.text(at.field, at.component or 1, at.subcomponent) if at and here else None
+    def _local(self, local: LocalField, segment: Segment) -> Iterator[Placed]:
+        def sibling(key: str) -> str | None:
+            other = self.local_field(key)
+            if other is None or other.segment != segment.name:
+                return None
+            return segment.text(other.number, other.component or 1, other.subcomponent)
 
         syntax = segment.syntax
-        for repeat in segment.repeats(place.field):
-            if place.component:
-                coded = Coded(text=syntax.text(repeat, place.component, place.subcomponent))
-            elif name == NAME:
+        for repeat in segment.repeats(local.number):
+            if local.component:
+                coded = Coded(text=syntax.text(repeat, local.component, local.subcomponent))
+            elif local.key == NAME:
                 coded = Coded(text=_given(syntax, repeat))
             else:
                 coded = syntax.coded(repeat)
-            for token in local_tokens(self._gate, name, coded, place.written, segment.pointer(place.field), sibling):
-                yield token, segment.order if token.concept == SPCU else None
+            for value in local_values(local.key, coded, local.written, segment.pointer(local.number), sibling):
+                yield value, segment.order if value.concept == SPCU else None
 
 
 def _given(syntax: Syntax, name: str) -> str:
@@ -162,14 +167,14 @@ def _is_result(obx: Segment, code: Coded) -> bool:
     return not is_other_kind and code.label not in (None, SEXUAL_ORIENTATION_QUESTION, *_COMPANIONS)
 
 
-def _values(concept: Concept, segment: Segment, number: int, **facets: Any) -> Iterator[Token]:
+def _values(concept: Concept, segment: Segment, number: int, **facets: Any) -> Iterator[AnyRawValue]:
     carrier, pointer = f"{segment.name}-{number}", segment.pointer(number)
-    if not segment[number] and facets.get("state"):
-        yield Token(concept, carrier, pointer, **facets)
+    if not segment[number] and facets.get("state") and concept != NAME:
+        yield RawCode(cast(CodedConcept, concept), carrier, pointer, **facets)
     for repeat in segment.repeats(number):
         is_text = segment.name == "OBX" and segment.text(2) in ("ST", "TX", "FT")
         coded = Coded(text=segment.syntax.text(repeat)) if is_text else segment.syntax.coded(repeat)
-        yield from coded_tokens(concept, coded, carrier, pointer, **facets)
+        yield from coded_values(concept, coded, carrier, pointer, **facets)
 
 
 def _period(segment: Segment, number: int) -> dict[str, Any]:
@@ -180,31 +185,27 @@ def _action(segment: Segment) -> dict[str, Any]:
     return {"state": "deleted"} if segment.text(2) == "D" else {}
 
 
-def _context(coded: Coded) -> str | None:
-    return next((CONTEXTS[code] for code in coded.codes if code in CONTEXTS), coded.label)
-
-
-def _gsr(gsr: Segment) -> Iterator[Token]:
+def _gsr(gsr: Segment) -> Iterator[AnyRawValue]:
     if gsr[1] == CLEARED:
-        yield Token(SEX, "GSR-4", gsr.pointer(1), state="cleared")
+        yield RawCode("recorded_sex_or_gender", "GSR-4", gsr.pointer(1), state="cleared")
     # The 2022 ballot had one more field at 6, which puts the period where the comment now is.
     shift = 1 if gsr[10] and _DATE_RANGE.fullmatch(gsr[10]) else 0
-    facets = {"context": _context(gsr.coded(5)), "source": gsr.coded(6 + shift).label}
+    facets = {"context": gsr.coded(5).context, "source": gsr.coded(6 + shift).label}
     yield from _values(SEX, gsr, 4, **facets, **_period(gsr, 9 + shift), **_action(gsr))
 
 
 def _pointed_at(segment: Segment, number: int, patient: PatientGroup) -> list[Segment]:
     locations = {(segment.syntax.text(erl), segment.syntax.text(erl, 2) or "1") for erl in segment.repeats(number)}
-    return [each for each in patient.segments if (each.name, str(each.occurrence)) in locations]
+    return [other for other in patient.segments if (other.name, str(other.occurrence)) in locations]
 
 
 def _gsc(gsc: Segment, patient: PatientGroup) -> Iterator[Placed]:
     if gsc[1] == CLEARED:
-        yield Token(SPCU, "GSC-4", gsc.pointer(1), state="cleared"), None
+        yield RawCode("sex_parameter_for_clinical_use", "GSC-4", gsc.pointer(1), state="cleared"), None
     support = tuple(code for obx in _pointed_at(gsc, 7, patient) if obx.name == "OBX" for code in obx.coded(3).codes)
     orders = list(dict.fromkeys(segment.order for segment in _pointed_at(gsc, 6, patient)))
-    for token in _values(SPCU, gsc, 4, support=support or None, **_period(gsc, 5), **_action(gsc)):
-        yield from ((token, order) for order in orders or [None])
+    for value in _values(SPCU, gsc, 4, support=support or None, **_period(gsc, 5), **_action(gsc)):
+        yield from ((value, order) for order in orders or [None])
 
 
 def _companion_facets(answer: Segment, patient: PatientGroup) -> dict[str, Any]:
@@ -216,5 +217,5 @@ def _companion_facets(answer: Segment, patient: PatientGroup) -> dict[str, Any]:
         elif facet == "support":
             facets[facet] = (*facets.get(facet, ()), *obx.coded(5).codes)
         elif facet:
-            facets[facet] = _context(obx.coded(5))
+            facets[facet] = obx.coded(5).context
     return facets

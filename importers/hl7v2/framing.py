@@ -86,15 +86,16 @@ def _stops_short(last: bytes, recent: bytes) -> bool:
     ours, *others = map(_SEGMENT.findall, (last, *re.split(rb"(?=MSH\|\^)", recent)))
     if not ours or not last.endswith(ours[-1]):
         return False
-    alike = [each for each in others if each and each[0].split(b"|")[8:9] == ours[0].split(b"|")[8:9]]
-    endings = {each[-1][:3] for each in alike}
+    alike = [other for other in others if other and other[0].split(b"|")[8:9] == ours[0].split(b"|")[8:9]]
+    endings = {message[-1][:3] for message in alike}
     if len(ours) == 1 or (len(alike) >= _MESSAGES_THAT_MAKE_A_HABIT and endings.isdisjoint(s[:3] for s in ours)):
         return bool(others[1:])
     # Or it ends with half of a field that another has whole.
     begun, _, tail = ours[-1].rpartition(b"|")
-    same_kind = (line.split(b"|") for each in alike for line in each if line[:3] == begun[:3])
+    same_kind = (line.split(b"|") for message in alike for line in message if line[:3] == begun[:3])
     wholes = {fields[ours[-1].count(b"|")] for fields in same_kind if len(fields) > ours[-1].count(b"|")}
-    return begun[:3] in _JUDGED and bool(tail) and tail not in wholes and any(each.startswith(tail) for each in wholes)
+    is_half = bool(tail) and tail not in wholes and any(whole.startswith(tail) for whole in wholes)
+    return is_half and begun[:3] in _JUDGED
 
 
 def _start_of_last_message(data: bytes) -> int:

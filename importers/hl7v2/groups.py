@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.importers.hl7v2.syntax import Syntax
-from contextsafe.importers.tokens import Coded
+from contextsafe.importers.raw_values import Coded
 
 # GSP and GSR after one of these describe that person, until the message returns to the patient.
 OTHER_PEOPLE = ("NK1", "GT1", "IN1")

@@ -1,59 +1,102 @@
-"""Mirth Connect and Open Integration Engine message exports."""
+"""The format `mirth-xml`: Mirth Connect and Open Integration Engine message exports."""
 
-import io
 import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import MirthStage
+from contextsafe.importers.hl7v2 import TRAITS as TRAITS
 from contextsafe.importers.hl7v2.framing import HEADER
+from contextsafe.importers.hl7v2.message import Message
 from contextsafe.importers.hl7v2.reader import MessageReader
-from contextsafe.importers.intake import Intake, Tally
-from contextsafe.importers.streams import Part, Stream
-from contextsafe.importers.xml_stream import finished_elements
+from contextsafe.importers.hl7v2.xml_form import as_er7, holds_v2, is_v2_as_xml
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.streams import Part, Stream, unchecked
+from contextsafe.importers.xml_stream import finished_elements, root_tag
 
 _SOURCE = "0"
-_SEGMENT_TAG = re.compile(r"(?:\{.*\})?[A-Z][A-Z0-9]{2}")
-_ESCAPES = str.maketrans({"|": "\\F\\", "^": "\\S\\", "&": "\\T\\", "~": "\\R\\", "\r": " ", "\n": " "})
+_MESSAGE_STAGES = ("raw", "processedRaw", "transformed", "encoded")
+_OTHER_RECORD = re.compile(r'"resourceType"\s*:\s*"(?!OperationOutcome)|hl7\.org/fhir"|urn:hl7-org:v3|(?<!\w)PID\|')
 
 
-def read_mirth(part: Part, intake: Intake, tally: Tally) -> None:
-    for number, index, feed, content in contents(part, intake.settings.mirth or MirthStage()):
-        pointer = part.place(f"document[{number}]/entry/{index}")[1]
-        inner = Part(part.source, pointer, _stream(content), is_whole=True, codec="utf-8")
-        try:
-            if not HEADER.search(inner.stream.head):
-                mend = 'Choose a connector and stage that hold HL7 v2, as in mirth = { connector = 0, stage = "raw" }.'
-                raise Refusal("unknown_format", "", "this content is not HL7 v2", mend)
-            intake.reader(MessageReader).read_part(inner, tally, feed)
-        except Refusal as refusal:
-            raise Refusal(
-                refusal.code, f"message {number}, connector entry {index + 1}", refusal.cause, refusal.mend
-            ) from None
+def recognise(head: bytes, intake: Intake) -> bool:
+    return root_tag(head) in ("message", "list")
 
 
-def contents(part: Part, choice: MirthStage) -> Iterator[tuple[int, int, str, str]]:
-    """The chosen content of each message: its number, its connector's position, its feed, and the ER7 text."""
-    # A list's messages come first and leave it empty. A list of anything else is refused below.
-    elements = finished_elements(part.stream, {"list": "message"})
-    messages = (element for element, _ in elements if element.tag != "list" or len(element))
+def records(part: Part, intake: Intake) -> Iterator[Message]:
+    """The messages of the chosen connectors and stage."""
+    choice = intake.settings.mirth or MirthStage()
     number, found = 0, False
-    for number, message in enumerate(messages, 1):
-        connectors = list(enumerate(message.iterfind("connectorMessages/entry/connectorMessage")))
-        for index, connector in _chosen(connectors, choice):
-            stages = [connector.find(stage) for stage in _stages(connector, choice)]
-            stage = next((each for each in stages if each is not None and each.findtext("content")), None)
-            if stage is None:
-                continue
-            if stage.findtext("encrypted", "").strip() == "true":
-                mend = "Export again without the Encrypt option, from a channel that stores content unencrypted."
-                raise Refusal("encrypted_source", f"message {number}", "the message content is encrypted", mend)
+    for message, _ in finished_elements(part.stream, {"list": "message"}):
+        # A list's messages come first and leave it empty. A list of anything else is refused below.
+        number += message.tag != "list" or len(message) > 0
+        for index, connector, content in _chosen_contents(message, number, choice):
             found = True
-            yield number, index, f" via {_id(connector)[:9]}", as_er7(stage.findtext("content", ""))
+            pointer, where = f"document[{number}]/entry/{index}", f"message {number}, connector entry {index + 1}"
+            yield from _messages(content, part, pointer, where, intake, f" via {_id(connector)[:9]}")
+        for content in _all_contents(message, f"message {number}") if intake.reads_everything else ():
+            for record in _messages(content, part, "", f"message {number}", intake):
+                record.was_delivered = False
+                yield record
     if number and not found:
         cause = "no message has content for the chosen connector and stage"
         raise Refusal("no_content", "", cause, "Check the `mirth` setting, and export with the content included.")
+
+
+def _messages(
+    content: str, part: Part, pointer: str, where: str, intake: Intake, destination: str = ""
+) -> Iterator[Message]:
+    """The v2 messages in one piece of content. Errors give `where`, which is how the engine counts."""
+    inner = Part(part.source, part.place(pointer)[1], Stream.of(as_er7(content).encode()), is_whole=True, codec="utf-8")
+    try:
+        if not HEADER.search(inner.stream.head):
+            mend = 'Choose a connector and stage that hold HL7 v2, as in mirth = { connector = 0, stage = "raw" }.'
+            raise Refusal("unknown_format", "", "this content is not HL7 v2", mend)
+        for message in intake.reader(MessageReader).messages(inner, destination):
+            message.where = ", ".join([*part.members, where])
+            yield message
+    except Refusal as refusal:
+        raise Refusal(refusal.code, where, refusal.cause, refusal.mend) from None
+
+
+def _chosen_contents(message: Element, number: int, choice: MirthStage) -> Iterator[tuple[int, Element, str]]:
+    """Each chosen connector that has content, with its position."""
+    connectors = list(enumerate(message.iterfind("connectorMessages/entry/connectorMessage")))
+    for index, connector in _chosen(connectors, choice):
+        stages = [connector.find(name) for name in _stages(connector, choice)]
+        stage = next((stage for stage in stages if stage is not None and stage.findtext("content")), None)
+        if stage is None:
+            continue
+        if _is_encrypted(stage):
+            mend = "Export again without the Encrypt option, from a channel that stores content unencrypted."
+            raise Refusal("encrypted_source", f"message {number}", "the message content is encrypted", mend)
+        yield index, connector, stage.findtext("content", "")
+
+
+def _all_contents(root: Element, where: str) -> Iterator[str]:
+    """The v2 in every connector, stage, response and map. Anything else that could hold a patient is refused."""
+    for element in root.iter():
+        content, written = element.findtext("content", "").strip(), (element.text or "").strip()
+        if content and _is_encrypted(element):
+            raise unchecked("encrypted content").inside(where)
+        if content and element.tag == "attachment":
+            raise unchecked("an attachment").inside(where)
+        if content and element.tag in _MESSAGE_STAGES and not holds_v2(content):
+            raise unchecked("a message that is not HL7 v2").inside(where)
+        if not holds_v2(written):
+            if _OTHER_RECORD.search(written):
+                raise unchecked("a record that is not a whole HL7 v2 message").inside(where)
+        elif written.startswith("<") and not is_v2_as_xml(written):
+            # What was sent, and the response, are XML documents with a message inside.
+            for inner, _ in finished_elements(Stream.of(written.encode()), {}):
+                yield from _all_contents(inner, where)
+        else:
+            yield written
+
+
+def _is_encrypted(stage: Element) -> bool:
+    return stage.findtext("encrypted", "").strip() == "true"
 
 
 def _id(connector: Element) -> str:
@@ -78,37 +121,3 @@ def _stages(connector: Element, choice: MirthStage) -> tuple[str, ...]:
     if connector.findtext("status", "").strip() in ("FILTERED", "ERROR"):
         return ()  # It never left the engine.
     return ("encoded", "raw") if _id(connector) == _SOURCE else ("encoded",)
-
-
-def _stream(content: str) -> Stream:
-    return Stream(io.BytesIO(content.encode()).read)
-
-
-def as_er7(content: str) -> str:
-    """The transformed stage holds the message in an XML form, and the sent stage wraps it in a connector's settings."""
-    if not content.lstrip().startswith("<"):
-        return content
-    elements = [each for root, _ in finished_elements(_stream(content), {}) for each in root.iter()]
-    segments = [each for each in elements if _SEGMENT_TAG.fullmatch(each.tag)]
-    if segments:
-        return "".join(_segment(segment) + "\r" for segment in segments)
-    return next((each.text for each in elements if each.text and each.text.startswith("MSH")), "")
-
-
-def _segment(segment: Element) -> str:
-    name = segment.tag.rpartition("}")[2]
-    fields = _joined(segment, "|^&")
-    if name == "MSH":  # Its first two fields are the delimiters, and we have joined with the usual ones.
-        return "MSH|^~\\&|" + "|".join(fields.split("|")[2:])
-    return f"{name}|{fields}"
-
-
-def _joined(element: Element, delimiters: str) -> str:
-    if not len(element) or not delimiters:
-        return (element.text or "").translate(_ESCAPES)
-    pieces: dict[int, list[str]] = {}
-    for child in element:
-        position = child.tag.rpartition(".")[2]
-        if position.isdecimal() and len(position) < 4:
-            pieces.setdefault(int(position), []).append(_joined(child, delimiters[1:]))
-    return delimiters[0].join("~".join(pieces.get(number, ())) for number in range(1, max(pieces, default=0) + 1))

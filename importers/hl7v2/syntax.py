@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.text import to_text
+from contextsafe.importers.raw_values import Coded
 from contextsafe.importers.streams import cut_short
-from contextsafe.importers.tokens import Coded
 
 _CHARSETS = {
     **dict.fromkeys(("UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),

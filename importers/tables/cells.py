@@ -1,15 +1,14 @@
 """What the cells of a test patient's row say."""
 
 import re
-from collections.abc import Iterator
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import OrderKey, Statement, Token
+from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey
 from contextsafe.contracts.text import with_decimal_points
 from contextsafe.contracts.values import IDENTITY, LAB, NAME, SEX, SPCU
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.ranges import range_between, read_ranges
-from contextsafe.importers.tokens import Coded, given_name, local_concept, local_tokens, name_tokens, result_token
+from contextsafe.importers.raw_values import Coded, given_name, local_concept, local_values, name_values, result_value
 
 _NAME_USES = {"legal_name": "legal", "former_name": "old", "given_name": None, "full_name": None}
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
@@ -17,7 +16,7 @@ _DAY_NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
 _RESULT_FACETS = {"value": "value", "unit": "unit", "flag": "flag", "range": "range", "low": "range", "high": "range"}
 _OF_AN_ORDER = (SPCU, LAB)
 
-# A row's text, by the name that `fields` has for each column.
+# A row's text, by the name that `fields` has for room column.
 Cells = dict[str, str]
 
 
@@ -26,37 +25,33 @@ class CellReader:
         self._gate, self._header, self._columns = gate, header, columns
         self._decimal_comma = decimal_comma
         carries = sorted(_carries(columns))
-        self._patient_carries = tuple(each for each in carries if not each.startswith(_OF_AN_ORDER))
-        self._order_carries = tuple(each for each in carries if each.startswith(_OF_AN_ORDER))
+        self._patient_carries = tuple(room for room in carries if not room.startswith(_OF_AN_ORDER))
+        self._order_carries = tuple(room for room in carries if room.startswith(_OF_AN_ORDER))
 
-    def statements(self, cases: tuple[str, ...], cells: Cells) -> Iterator[Statement]:
-        """For each case, one about the patient, and one about the order if the row names any."""
-        has_order = any(cells.get(name) for name in ("order", "test", "analyte"))
-        for case_id in cases:
-            tokens = self._tokens(cells)
-            of_order = tuple(token for token in tokens if has_order and token.concept in _OF_AN_ORDER)
-            of_patient = tuple(token for token in tokens if token not in of_order)
-            others = tuple(other for other in cases if other != case_id)
-            yield Statement(case_id, "table", "row", self._patient_carries, of_patient, merged_with=others)
-            if has_order:
-                tests = (cells["test"],) if cells.get("test") else ()
-                key = OrderKey(self._gate.kept_ids([cells.get("order", "")]), tests)
-                yield Statement(case_id, "table", "row", self._order_carries, of_order, key)
+    def contents(self, cells: Cells) -> tuple[Content, ...]:
+        """The patient's, and the order's if the row names one."""
+        values = self._values(cells)
+        if not any(cells.get(name) for name in ("order", "test", "analyte")):
+            return (Content(self._patient_carries, tuple(values)),)
+        of_patient = tuple(value for value in values if value.concept not in _OF_AN_ORDER)
+        of_order = tuple(value for value in values if value.concept in _OF_AN_ORDER)
+        order = OrderKey(self._gate.kept_ids([cells.get("order", "")]), (cells["test"],) if cells.get("test") else ())
+        return Content(self._patient_carries, of_patient), Content(self._order_carries, of_order, order)
 
-    def _tokens(self, cells: Cells) -> list[Token]:
-        tokens = []
+    def _values(self, cells: Cells) -> list[AnyRawValue]:
+        values = []
         for name, column in self._columns.items():
             try:
-                tokens += self._cell_tokens(name, cells, self._header[column].strip(), f"/column[{column + 1}]")
+                values += self._cell_values(name, cells, self._header[column].strip(), f"/column[{column + 1}]")
             except Refusal as refusal:
                 raise refusal.inside(f"column {column + 1}") from None
-        return tokens
+        return values
 
-    def _cell_tokens(self, name: str, cells: Cells, heading: str, pointer: str) -> list[Token]:
+    def _cell_values(self, name: str, cells: Cells, heading: str, pointer: str) -> list[AnyRawValue]:
         cell = cells[name]
         if name in _NAME_USES:
             is_whole = name == "full_name" or (name == "legal_name" and "," in cell)
-            return name_tokens(self._gate, given_name(cell) if is_whole else cell, _NAME_USES[name], heading, pointer)
+            return name_values(self._gate, given_name(cell) if is_whole else cell, _NAME_USES[name], heading, pointer)
         if name == "value":
             analyte = cells.get("analyte") or cells.get("test")
             return [self._result(analyte, cells, heading, pointer)] if analyte else []
@@ -66,9 +61,9 @@ class CellReader:
         if name.endswith((".start", ".end")) and _DAY_NUMBER.fullmatch(cell):
             mend = "Format the column as a date, YYYY-MM-DD, and save it again."
             raise Refusal("ambiguous_date", "", "this date is a spreadsheet's day number", mend)
-        return local_tokens(self._gate, name, Coded(text=cell), heading, pointer, cells.get)
+        return local_values(name, Coded(text=cell), heading, pointer, cells.get)
 
-    def _result(self, analyte: str, cells: Cells, heading: str, pointer: str) -> Token:
+    def _result(self, analyte: str, cells: Cells, heading: str, pointer: str) -> AnyRawValue:
         value, written, low, high = (
             with_decimal_points(cells.get(name, ""), decimal_comma=self._decimal_comma)
             for name in ("value", "range", "low", "high")
@@ -78,7 +73,7 @@ class CellReader:
         if not written and (low or high):
             bounds = range_between(low, high)
             ranges = (bounds,) if bounds else None
-        return result_token(
+        return result_value(
             heading,
             pointer,
             analytes=(analyte,),

@@ -47,6 +47,7 @@ _OTHER_HEADINGS = {
     "specimen": "specimen id, accession, accession number",
     "status": "result status",
 }
+BIRTH_DATE_HEADINGS = {"dob", "dateofbirth", "birthdate", "patientdob"}
 _EITHER_SEX_OR_IDENTITY = {"gender", "patientgender", "gendercode", "sexgender"}
 
 

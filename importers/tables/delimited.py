@@ -1,25 +1,47 @@
-"""CSV and TSV."""
+"""The formats `csv` and `lis-csv`: text that is separated by commas, semicolons, tabs or bars."""
 
+import csv
+import io
 from collections.abc import Iterator
+from contextlib import suppress
 
 from contextsafe.contracts.spreadsheet import delimited_rows, find_delimiter
 from contextsafe.contracts.text import to_text
-from contextsafe.importers.intake import Intake, Tally
+from contextsafe.importers.intake import Intake
 from contextsafe.importers.streams import Part, cut_short, unknown_format
-from contextsafe.importers.tables.rows import Tables, is_footer
+from contextsafe.importers.tables import TRAITS as TRAITS
+from contextsafe.importers.tables.guessing import identifying_columns
+from contextsafe.importers.tables.rows import Row, Tables, is_footer
+
+_BYTES_GUESSED_AT = 4 << 20
 
 
-def delimiter_of(head: bytes, intake: Intake) -> str | None:
-    whole_lines = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
-    return find_delimiter(to_text(whole_lines), intake.reader(Tables).headings.is_header)
+def recognise(head: bytes, intake: Intake) -> bool:
+    return _delimiter(head, intake) is not None
 
 
-def read_delimited(part: Part, intake: Intake, tally: Tally) -> None:
-    delimiter = delimiter_of(part.stream.head, intake)
+def records(part: Part, intake: Intake) -> Iterator[Row]:
+    delimiter = _delimiter(part.stream.head, intake)
     if delimiter is None:
         raise unknown_format()
-    if not intake.reader(Tables).read(_whole_rows(part, delimiter), part, tally, decimal_comma=delimiter == ";"):
+    rows = intake.reader(Tables).under_header(_whole_rows(part, delimiter), part, decimal_comma=delimiter == ";")
+    if rows is None:
         raise unknown_format()
+    return rows
+
+
+def guess_fields(part: Part, intake: Intake) -> dict[str, str]:
+    """With no known heading to go by, the delimiter is the one that occurs most."""
+    text = to_text(part.stream.read() + part.stream.read(_BYTES_GUESSED_AT))
+    with suppress(csv.Error):
+        rows = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t|", key=text.count))
+        return identifying_columns(rows, intake)
+    return {}
+
+
+def _delimiter(head: bytes, intake: Intake) -> str | None:
+    whole_lines = head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] or head
+    return find_delimiter(to_text(whole_lines), intake.reader(Tables).headings.is_header)
 
 
 def _whole_rows(part: Part, delimiter: str) -> Iterator[list[str]]:

@@ -1,4 +1,4 @@
-"""Find a table's header and put its rows through the gate, whatever file they came from."""
+"""Find a table's header and make records of its rows, whatever file they came from."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,54 +8,43 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import Statement
-from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS
+from contextsafe.contracts.readings import Content
+from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS, heading_key
 from contextsafe.contracts.text import to_day
 from contextsafe.contracts.values import NAME
-from contextsafe.importers.gate import Admission, Identifier, Name
-from contextsafe.importers.intake import Intake, Tally
-from contextsafe.importers.leaks import Unread
-from contextsafe.importers.streams import Part, unknown_format
-from contextsafe.importers.tables.cells import CellReader
-from contextsafe.importers.tables.columns import Headings
-from contextsafe.importers.times import comparable, moment
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.record import Field, Identifier, Name, Patient, Record
+from contextsafe.importers.streams import Part
+from contextsafe.importers.tables.cells import CellReader, Cells
+from contextsafe.importers.tables.columns import BIRTH_DATE_HEADINGS, Headings
+from contextsafe.importers.times import moment
 
 _TOTAL = re.compile(r"(?:grand )?totals?(?: \w+)?:?", re.IGNORECASE)
 _TYPED_TIME = re.compile(r"(.+?),? +([0-9]{1,2})((?::[0-9]{2}){1,2}) ?(?:([AP])M)?", re.IGNORECASE)
+_RESULT_COLUMNS = ("value", "unit", "range", "low", "high", "flag")
 
 
 class Tables:
     """Files with the same header share one `Table`, and so what it has worked out."""
 
     def __init__(self, intake: Intake) -> None:
-        self._intake = intake
         self.headings = Headings(intake.settings.fields)
-        self._table = lru_cache(maxsize=64)(lambda header, comma: Table(intake, self.headings, list(header), comma))
+        self.with_header = lru_cache(maxsize=64)(
+            lambda header, comma: Table(intake, self.headings, list(header), comma)
+        )
 
-    def read(
-        self,
-        rows: Iterable[list[str]],
-        part: Part,
-        tally: Tally,
-        prefix: str = "",
-        *,
-        decimal_comma: bool = False,
-    ) -> bool:
-        """False if none of the first rows is a header."""
+    def under_header(
+        self, rows: Iterable[list[str]], part: Part, prefix: str = "", *, decimal_comma: bool = False
+    ) -> "Iterator[Row] | None":
+        """The records below the header. None if none of the first rows is one."""
         numbered = enumerate(rows, 1)
         top = list(islice(numbered, HEADER_WITHIN_ROWS))
         headers = [(number, row) for number, row in top if self.headings.is_header(row)]
         if not headers:
-            return False
+            return None
         # A title may mention "MRN" too. The header is the row that names the most.
-        start, header = max(headers, key=lambda each: len(self.headings.candidates(each[1])))
-        self._table(tuple(header), decimal_comma).read(chain(top[start:], numbered), part, tally, prefix)
-        return True
-
-    def read_under(self, header: list[str], rows: Iterable[list[str]], part: Part, tally: Tally) -> None:
-        if not self.headings.is_header(header):
-            raise unknown_format()
-        self._table(tuple(header), False).read(enumerate(rows, 1), part, tally, "")
+        start, header = max(headers, key=lambda candidate: len(self.headings.candidates(candidate[1])))
+        return self.with_header(tuple(header), decimal_comma).records(chain(top[start:], numbered), part, prefix)
 
 
 class Table:
@@ -63,23 +52,26 @@ class Table:
 
     def __init__(self, intake: Intake, headings: Headings, header: list[str], decimal_comma: bool) -> None:
         self._intake, self._gate = intake, intake.gate
-        self._header = header
+        self.header = header
         found = headings.columns(header)
-        self._id_columns = found.pop("patient_id")
-        self._time_column = found.pop("time", [None])[0]
-        self._columns = {name: indexes[0] for name, indexes in found.items()}
-        self._number_columns = [self._columns[name] for name in ("order", "specimen") if name in self._columns]
-        self._cells = CellReader(intake.gate, header, self._columns, decimal_comma)
-        kept = [*self._id_columns, *self._columns.values()]
-        self._essence = itemgetter(*kept, kept[0])  # With one index, it would not give a tuple.
-        self._interpreted = lru_cache(maxsize=8192)(self._interpret)
+        self.id_columns = found.pop("patient_id")
+        self.time_column = found.pop("time", [None])[0]
+        self.columns = {name: indexes[0] for name, indexes in found.items()}
+        self._number_columns = [self.columns[name] for name in ("order", "specimen") if name in self.columns]
+        births = [index for index, heading in enumerate(header) if heading_key(heading) in BIRTH_DATE_HEADINGS]
+        # A row gets an empty cell at its end, which stands for a birth date that has no column.
+        self._cells_read = itemgetter(births[0] if births else -1, *self.id_columns, *self.columns.values())
+        self._reader = CellReader(intake.gate, header, self.columns, decimal_comma)
+        self.patient = lru_cache(maxsize=8192)(self._patient)
+        self.contents = lru_cache(maxsize=8192)(lambda read: self._reader.contents(self._named(read)))
 
-    def read(self, rows: Iterator[tuple[int, list[str]]], part: Part, tally: Tally, prefix: str) -> None:
-        width, passes_over = len(self._header), self._gate.passes_over
-        first_id, *more_ids = self._id_columns
-        family = self._columns.get("family_name", first_id)
-        id_heading = self._header[first_id].strip()
-        passed_over, ours = 0, False
+    def records(self, rows: Iterator[tuple[int, list[str]]], part: Part, prefix: str) -> Iterator["Row"]:
+        """The rows that are records. One that is plainly another patient's is only counted."""
+        width, passes_over = len(self.header), self._gate.passes_over
+        first_id, *more_ids = self.id_columns
+        family = self.columns.get("family_name", first_id)
+        id_heading = self.header[first_id].strip()
+        passed_over, above = 0, None
         for number, row in rows:
             # A cell out of place would shift the identifier, so only a regular row is passed over unseen.
             if (
@@ -90,66 +82,89 @@ class Table:
                 and (not more_ids or all(passes_over(row[index].strip(), "") for index in more_ids))
             ):
                 passed_over += 1
-                ours = False
-                continue
-            try:
-                ours = self._read_row(row, part.place(f"{prefix}row[{number}]"), tally, ours)
-            except Refusal as refusal:
-                raise refusal.inside(f"row {number}") from None
-        tally.count_others(passed_over)
+                above = None
+            elif self._is_a_record(row):
+                try:
+                    above = self._record(row, above)
+                except Refusal as refusal:
+                    raise refusal.inside(f"row {number}") from None
+                if above:
+                    above.place = part.place(f"{prefix}row[{number}]")
+                    yield above
+        self._intake.count_others(passed_over)
 
-    def _read_row(self, row: list[str], place: tuple[str, str], tally: Tally, follows_ours: bool) -> bool:
-        """Whether the latest record is a test patient's, once this row is read."""
+    def _is_a_record(self, row: list[str]) -> bool:
+        """A blank row, a repeated header, a title and a footer are none."""
         filled = _filled(row)
-        if not filled or row == self._header:
-            return follows_ours
-        if (len(filled) == 1 or is_footer(filled)) and self._gate.identifiers.isdisjoint(filled):
-            tally.counts["without_patient"] += 1
-            return follows_ours
-        row = self._regular(row)
-        if row[self._id_columns[0]] == self._header[self._id_columns[0]].strip():
-            cause = "a second table with other headings starts here"
-            raise Refusal("malformed_table", "", cause, "Give each table a file or a sheet of its own.")
-        if not any(row[index] for index in self._id_columns):
-            # Reports often give the identifier only on a patient's first row, and guessing could admit a stranger.
-            if follows_ours or not self._gate.skip_others:
-                raise Refusal("missing_patient_id", "", "the row has no patient identifier", "Give every row one.")
-            tally.counts["without_patient"] += 1
+        if not filled or row == self.header:
             return False
-        for index in self._number_columns:  # Without staging's own numbers, resends look alike.
-            row[index] = "".join(self._gate.kept_ids([row[index]]))
-        admission, statements = self._interpreted(self._essence(row))
-        tally.count_record(admission)
-        reported = _time(row[self._time_column]) if self._time_column is not None else None
-        for statement in statements:
-            tally.add(statement, place, None, reported if statement.order else None)
-        if admission.cases and self._intake.wants_unread:
-            for statement in self._intake.look_at(admission.cases, "table", self._unread(row)):
-                tally.add(statement, place)
-        return bool(admission.cases)
+        if (len(filled) == 1 or is_footer(filled)) and self._gate.identifiers.isdisjoint(filled):
+            self._intake.counts["without_patient"] += 1
+            return False
+        return True
 
-    def _regular(self, row: list[str]) -> list[str]:
-        """The row trimmed, and at least as wide as the header."""
-        width = len(self._header)
+    def _record(self, row: list[str], above: "Row | None") -> "Row | None":
+        """None for a row with no identifier that cannot be a test patient's."""
+        width = len(self.header)
         row = [cell.strip() for cell in row] + [""] * (width - len(row))
         if any(row[width:]) and not (self._gate.skip_others and self._gate.identifiers.isdisjoint(row)):
             mend = "Put a cell that holds the delimiter in double quotes."
             raise Refusal("malformed_table", "", "the row has more cells than the header", mend)
-        return row
+        if row[self.id_columns[0]] == self.header[self.id_columns[0]].strip():
+            cause = "a second table with other headings starts here"
+            raise Refusal("malformed_table", "", cause, "Give each table a file or a sheet of its own.")
+        if not any(row[index] for index in self.id_columns):
+            # Reports often give the identifier only on a patient's first row, and guessing could admit a stranger.
+            if not self._gate.skip_others or (above and self._gate.admit(above.patient).cases):
+                raise Refusal("missing_patient_id", "", "the row has no patient identifier", "Give every row one.")
+            self._intake.counts["without_patient"] += 1
+            return None
+        kept = [*row, ""]
+        for index in self._number_columns:  # Without staging's own numbers, resends look alike.
+            kept[index] = "".join(self._gate.kept_ids([row[index]]))
+        return Row(self, row, self._cells_read(kept))
 
-    def _unread(self, row: list[str]) -> Iterator[Unread]:
-        for index, (heading, cell) in enumerate(zip(self._header, row, strict=False)):
-            if index not in self._columns.values() and index not in self._id_columns:
-                yield Unread(heading.strip(), f"/column[{index + 1}]", cell)
+    def _named(self, read: tuple[str, ...]) -> Cells:
+        cells = read[1 + len(self.id_columns) :]
+        return {name: "" if cell == "NULL" else cell for name, cell in zip(self.columns, cells, strict=True)}
 
-    def _interpret(self, essence: tuple[str, ...]) -> tuple[Admission, list[Statement]]:
-        ids, rest = essence[: len(self._id_columns)], essence[len(self._id_columns) :]
-        cells = {name: "" if cell == "NULL" else cell for name, cell in zip(self._columns, rest, strict=False)}
+    def _patient(self, read: tuple[str, ...]) -> Patient:
+        birth_date, *identifiers = read[: 1 + len(self.id_columns)]
+        cells = self._named(read)
         whole = cells.get("full_name", "")
         given = cells.get("legal_name") or cells.get("given_name") or cells.get(NAME, "")
-        names = [Name(cells.get("family_name", ""), given), Name(whole, whole)]
-        admission = self._gate.admit(map(Identifier, ids), names)
-        return admission, list(map(self._intake.accept, self._cells.statements(admission.cases, cells)))
+        names = Name(cells.get("family_name", ""), given), Name(whole, whole)
+        return Patient(tuple(map(Identifier, identifiers)), names, birth_date)
+
+
+class Row(Record):
+    """`read` holds the birth date, the identifiers and then the other cells that are read."""
+
+    feed = "row"
+
+    def __init__(self, table: Table, cells: list[str], read: tuple[str, ...]) -> None:
+        self.patient = table.patient(read)
+        self._table, self._cells, self._read = table, cells, read
+
+    def contents(self) -> tuple[Content, ...]:
+        return self._table.contents(self._read)
+
+    def reported(self, index: int) -> datetime | None:
+        column = self._table.time_column
+        return _time(self._cells[column]) if index and column is not None else None
+
+    def text(self) -> Iterator[Field]:
+        read = {*self._table.id_columns, *self._table.columns.values()}
+        for index, (heading, cell) in enumerate(zip(self._table.header, self._cells, strict=False)):
+            yield Field(heading.strip(), f"/column[{index + 1}]", cell, is_spare=index not in read)
+
+    def quote(self, pointer: str, carrier: str) -> str:
+        """A result comes with its unit, range and flag."""
+        columns, fields = self._table.columns, list(self.text())
+        if "value" not in columns or pointer != fields[columns["value"]].pointer:
+            return super().quote(pointer, carrier)
+        result = [fields[columns[name]] for name in _RESULT_COLUMNS if name in columns]
+        return "; ".join(f"{field.name}: {field.text}" for field in result)
 
 
 def _filled(row: list[str]) -> list[str]:
@@ -176,4 +191,4 @@ def _time(cell: str) -> datetime | None:
         if half:
             hour = hour % 12 + (12 if half == "P" else 0)
         cell = f"{day}T{hour:02}{minutes}"
-    return comparable(moment(cell))
+    return moment(cell)

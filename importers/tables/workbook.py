@@ -1,46 +1,65 @@
-"""Excel workbooks. Every sheet that has a header is read."""
+"""The format `xlsx`: Excel workbooks. Every sheet that has a header is read."""
 
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from contextsafe.contracts.errors import Refusal
-from contextsafe.importers.intake import Intake, Tally
-from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, open_member, unknown_format
-from contextsafe.importers.tables.rows import Tables
+from contextsafe.contracts.errors import Refusal, inside
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, open_member, unchecked, unknown_format
+from contextsafe.importers.tables import TRAITS as TRAITS
+from contextsafe.importers.tables.guessing import identifying_columns
+from contextsafe.importers.tables.rows import Row, Tables
 
 MAX_CELLS = 30_000_000
 # The reference of a row, or of a cell beyond column Z.
 _FAR = re.compile(rb' r=["\'](?:([0-9]{1,9})|([A-Z]{2,3})[0-9])')
 
 
-def read_workbook(part: Part, intake: Intake, tally: Tally) -> None:
+def recognise(head: bytes, intake: Intake) -> bool:
+    """Any other zip file has been unpacked by now."""
+    return True
+
+
+def records(part: Part, intake: Intake) -> Iterator[Row]:
     found = False
-    for number, rows in enumerate(sheets(part), 1):
-        try:
-            found |= intake.reader(Tables).read(rows, part, tally, f"sheet[{number}]/")
-        except Refusal as refusal:
-            raise refusal.inside(f"sheet {number}") from None
+    for number, sheet in enumerate(_sheets(part), 1):
+        with inside(f"sheet {number}"):
+            rows = intake.reader(Tables).under_header(map(_row, sheet), part, f"sheet[{number}]/")
+            if rows is not None:
+                found = True
+                yield from rows
+            elif intake.reads_everything and any(any(_row(cells)) for cells in sheet):
+                raise unchecked("a sheet with no patient identifier column")
     if not found:
         raise unknown_format()
 
 
-def sheets(part: Part) -> Iterator[Iterator[list[str]]]:
-    """Each sheet's rows, as text."""
+def guess_fields(part: Part, intake: Intake) -> dict[str, str]:
+    guesses: dict[str, str] = {}
+    for sheet in _sheets(part):
+        guesses |= identifying_columns(map(_row, sheet), intake)
+    return guesses
+
+
+def _sheets(part: Part) -> Iterator[Sequence[Sequence[object]]]:
     content = part.stream.whole(MAX_ZIP_BYTES, _too_large())
     _check_extent(content)
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         for index in range(len(workbook.sheet_names)):
             sheet = workbook.get_sheet_by_index(index, load_merged_cells=False)
-            cells = sheet.to_python(skip_empty_area=False) if sheet.height else []
-            yield ([cell if isinstance(cell, str) else _written(cell) for cell in row] for row in cells)
+            yield sheet.to_python(skip_empty_area=False) if sheet.height else []
     except CalamineError:
         raise Refusal("damaged_source", "", "the workbook cannot be opened", "Save it again as .xlsx.") from None
+
+
+def _row(cells: Sequence[object]) -> list[str]:
+    return [cell if isinstance(cell, str) else _written(cell) for cell in cells]
 
 
 def _written(cell: object) -> str:
@@ -52,7 +71,7 @@ def _written(cell: object) -> str:
 def _check_extent(content: bytes) -> None:
     """A sheet is loaded as a full grid, so one stray far cell could exhaust memory."""
     archive = zipfile.ZipFile(io.BytesIO(content))
-    for member in (each for each in archive.infolist() if each.filename.startswith("xl/worksheets/")):
+    for member in (member for member in archive.infolist() if member.filename.startswith("xl/worksheets/")):
         rows, columns = 0, 26
         with open_member(archive, member) as sheet:
             for block in Stream(sheet.read).blocks(lambda data: data.rfind(b">") + 1):

@@ -5,15 +5,14 @@ import click
 
 from contextsafe.contracts.documents import validated
 from contextsafe.contracts.receipt import Envelope
-from contextsafe.pipeline.bundle import bundle_options, read_bundle
 from contextsafe.pipeline.console import GATE_FAILED
 from contextsafe.pipeline.options import Command, date_option, output_option
 from contextsafe.pipeline.outputs import deliver
-from contextsafe.tasks.receipt.direct import receipt_from_rules
+from contextsafe.pipeline.single_case import SingleCase, single_case_options
 
 
 @click.command("evaluate", cls=Command)
-@bundle_options
+@single_case_options
 @date_option("--as-of", "The day that decides what has ended. Default: any value with an end date has.")
 @click.option("--claimed-generated-at", metavar="TIME", help="A UTC time for the envelope. It is not hashed.")
 @click.option(
@@ -34,8 +33,6 @@ def command(
 ) -> int:
     """Judge one case's observations by a rule set, and print the receipt."""
     envelope = validated({"claimed_generated_at": claimed_generated_at}, Envelope, "")
-    receipt = receipt_from_rules(*read_bundle(case, observations, rules), as_of).model_copy(
-        update={"envelope": envelope}
-    )
+    receipt = SingleCase.read(case, observations, rules, as_of).receipt().model_copy(update={"envelope": envelope})
     deliver(receipt.to_bytes(), output)
     return GATE_FAILED if fail_on == "finding" and receipt.payload.verdict == "fail" else 0

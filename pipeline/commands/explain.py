@@ -6,7 +6,7 @@ import click
 from contextsafe.contracts.build import SourceFile
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.console import say, say_bytes
-from contextsafe.pipeline.explaining.journey import Journey, Sighted, Stop, Trail, patient_journey
+from contextsafe.pipeline.explaining.journey import Journey, ShownValue, Stop, Trail, patient_journey
 from contextsafe.pipeline.options import Command, build_option, pathway_argument
 from contextsafe.tasks.rendering.concepts import concept_name, item_name
 from contextsafe.tasks.rendering.reasons import WORDINGS
@@ -54,7 +54,7 @@ def _changed(file: SourceFile) -> Refusal:
     return Refusal("source_changed", file.path, cause, "Put back the export that was judged, or run the build again.")
 
 
-def _tell(journey: Journey, quotes: Mapping[Sighted, str]) -> None:
+def _tell(journey: Journey, quotes: Mapping[ShownValue, str]) -> None:
     say(f"{journey.case_id} in build {journey.build}" + (f": {journey.title}" if journey.title else ""), bold=True)
     for finding in journey.findings:
         say(f"  {sentence(finding)} ({finding.finding_id})", "red")
@@ -71,9 +71,9 @@ def _tell(journey: Journey, quotes: Mapping[Sighted, str]) -> None:
 
 
 def _tell_stop(
-    trail: Trail, stop: Stop, width: int, at_fault: frozenset[str | None], quotes: Mapping[Sighted, str]
+    trail: Trail, stop: Stop, width: int, at_fault: frozenset[str | None], quotes: Mapping[ShownValue, str]
 ) -> None:
-    alike: dict[str, list[Sighted]] = {}
+    alike: dict[str, list[ShownValue]] = {}
     for seen in stop.seen if stop.status != "not_applicable" else ():
         alike.setdefault(describe(seen.value, at_fault), []).append(seen)
     is_plain_pass = stop.reasons == ("affirmative_evidence_match",) and len(alike) == 1

@@ -6,10 +6,11 @@ import click
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.glossary import Glossary
-from contextsafe.contracts.pathway import FORMATS, Format, ReadSettings
+from contextsafe.contracts.pathway import ReadSettings
+from contextsafe.importers.formats import FORMATS
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.console import note_warning
 from contextsafe.pipeline.options import Command, checkpoint_option, date_option, output_option, path_option
@@ -22,7 +23,7 @@ from contextsafe.tasks.mapping.observe import observe
 @path_option("--source", "The export to read.")
 @path_option("--case", "The test patient to look for.")
 @checkpoint_option
-@click.option("--format", "format_", type=click.Choice(FORMATS), help="Default: recognised by content.")
+@click.option("--format", "format_", type=click.Choice(list(FORMATS)), help="Default: recognised by content.")
 @path_option("--mapping", "A mapping profile.", required=False)
 @click.option("--patient-id", metavar="ID", multiple=True, help="This identifier is the case's, whatever the name.")
 @click.option("--other-patients", type=click.Choice(["refuse", "skip"]), default="refuse", show_default=True)
@@ -33,7 +34,7 @@ def command(
     source: Path,
     case: Path,
     checkpoint: str,
-    format_: Format | None,
+    format_: str | None,
     mapping: Path | None,
     patient_id: tuple[str, ...],
     other_patients: str,
@@ -56,6 +57,6 @@ def command(
     if not reading.counts["records"] and not reading.counts.get("without_patient"):
         raise Refusal("no_records", str(source), "the file holds no record", "Check that it is the right export.")
     observed = observe(reading, profile, glossary)
-    if profile and any(each.unbound for each in observed.observations):
+    if profile and any(observation.unbound for observation in observed.observations):
         note_warning("mapping_token_unbound")
     deliver(observed.to_bytes(), output)

@@ -41,12 +41,12 @@ def command(pathway: Path, build: str) -> None:
         say(f"No boundary reads {name}. To check it, add a [boundaries.NAME] table.", "yellow")
     for entry in inspection.colliding:
         say(f'"{entry}" under [patients] also belongs to someone else. Correct it, or add its authority.', "red")
-    if any(each.lab for each in inspection.boundaries):
+    if any(boundary.lab for boundary in inspection.boundaries):
         table = workspace.path(workspace.pathway.pack) / "lab-table.csv"
         say(f"Results differ from {table}.", "yellow")
         say("  If it is not your laboratory's yet, fill it in from the test dictionary, and never from this export.")
         say("  The results to enter follow from the table: after a change, run `pack emit` and enter any that differ.")
-    if inspection.patients or any(each.settings or each.rows for each in inspection.boundaries):
+    if inspection.patients or any(boundary.settings or boundary.rows for boundary in inspection.boundaries):
         say("The lines above assume these suggestions. None has been applied.")
         _suggest_settings(inspection, workspace)
         _suggest_mappings(inspection, workspace)
@@ -96,14 +96,14 @@ def _say_list(label: str, items: Sequence[str], colour: str | None = None) -> No
 
 
 def _suggest_settings(inspection: Inspection, workspace: Workspace) -> None:
-    if inspection.patients or any(each.settings for each in inspection.boundaries):
+    if inspection.patients or any(boundary.settings for boundary in inspection.boundaries):
         say(f"In {workspace.file}, put each line under its table, in place of any line with the same key:", bold=True)
     if inspection.patients:
         say()
         say("[patients]")
         for identifier, case_id in inspection.patients.items():
             say(f"{_toml(identifier)} = {_toml(case_id)}")
-    for boundary in (each for each in inspection.boundaries if each.settings):
+    for boundary in (report for report in inspection.boundaries if report.settings):
         say()
         say(f"[boundaries.{_key(boundary.name)}]")
         for key, value in boundary.settings.items():
@@ -115,7 +115,7 @@ def _suggest_settings(inspection: Inspection, workspace: Workspace) -> None:
 
 
 def _suggest_mappings(inspection: Inspection, workspace: Workspace) -> None:
-    for boundary in (each for each in inspection.boundaries if each.rows):
+    for boundary in (report for report in inspection.boundaries if report.rows):
         own = workspace.pathway.boundaries[boundary.name].mapping
         # A row is what the patient should have, so one that is taken on trust would hide two swapped codes.
         caution = "if the system's own code list agrees with each row:"
@@ -137,5 +137,5 @@ def _key(name: str) -> str:
 
 def _toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{ " + ", ".join(f"{_key(name)} = {_toml(each)}" for name, each in value.items()) + " }"
+        return "{ " + ", ".join(f"{_key(name)} = {_toml(item)}" for name, item in value.items()) + " }"
     return json.dumps(value, ensure_ascii=False)

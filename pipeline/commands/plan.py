@@ -5,6 +5,7 @@ import click
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.fixtures.starter import BOUNDARIES
+from contextsafe.pipeline.jobs import plan_of
 from contextsafe.pipeline.options import PATH, Group, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
 from contextsafe.tasks.engine.workspace import Workspace
@@ -37,7 +38,7 @@ def validate(
     Give all four options, or else PATHWAY to check its plan just as `run` does.
     """
     if pathway and not (engagement or plan or pack or as_of):
-        compiled = Workspace.open(pathway).plan
+        compiled = plan_of(Workspace.open(pathway))
         if compiled is None:
             raise Refusal("no_plan", str(pathway), "this pathway names no plan", "Add the keys plan and engagement.")
     elif engagement and plan and pack and as_of and not pathway:

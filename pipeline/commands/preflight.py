@@ -3,10 +3,11 @@ from pathlib import Path
 import click
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.pathway import FORMATS, Format
 from contextsafe.contracts.plan import Plan
+from contextsafe.importers.formats import FORMATS
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.preflight import ENVELOPE_MEDIA_TYPE, planned_intake, preflight
+from contextsafe.pipeline.jobs import plan_of
 from contextsafe.pipeline.options import PATH, Command, checkpoint_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
 from contextsafe.tasks.engine.documents import read_document
@@ -42,16 +43,15 @@ def command(
         intake = planned_intake(scope, checkpoint, case_token, _format(source_type, media_type))
     elif pathway and not (plan or case_token or source_type or media_type):
         workspace = Workspace.open(pathway)
-        if checkpoint not in workspace.pathway.boundaries:
-            mend = f"Use one of {', '.join(workspace.pathway.boundaries)}."
-            raise Refusal("unknown_boundary", "--checkpoint", "the pathway has no such boundary", mend)
-        scope, intake = workspace.plan.plan if workspace.plan else None, workspace.intake(checkpoint)
+        workspace.check_boundary(checkpoint, "--checkpoint")
+        compiled = plan_of(workspace)
+        scope, intake = compiled.plan if compiled else None, workspace.intake(checkpoint)
     else:
         raise click.UsageError("give PATHWAY, or else --plan and the options that go with it")
     deliver(preflight(Source.at(source, str(source)), intake, scope).to_bytes(), output)
 
 
-def _format(source_type: str | None, media_type: str | None) -> Format | None:
+def _format(source_type: str | None, media_type: str | None) -> str | None:
     name = source_type.replace("_", "-") if source_type else None
     if name not in (None, *FORMATS):
         mend = f"Use one of {', '.join(FORMATS)}."

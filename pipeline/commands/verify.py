@@ -26,7 +26,7 @@ def command(pathway: Path, build: str, as_json: bool) -> int:
             "recomputed": found.recomputed,
             "same_code": found.same_code,
             "payload_sha256": found.receipt.payload_sha256 if found.receipt else None,
-            "differences": [asdict(each) for each in found.differences],
+            "differences": [asdict(difference) for difference in found.differences],
         }
         say_bytes(readable_json(report))
     else:
@@ -41,8 +41,8 @@ def _summarise(build: str, found: Verification) -> None:
         say(f"The receipt's verdict is {found.receipt.payload.verdict.upper()}.")
     else:
         say(f"Build {build}: NOT VERIFIED", "red", bold=True)
-    for each in found.differences:
-        say(f"  {each.where}: {each.what}")
+    for difference in found.differences:
+        say(f"  {difference.where}: {difference.what}")
     if not found.recomputed:
         say("The receipt could not be worked out again.")
     if not found.same_code:

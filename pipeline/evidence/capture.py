@@ -8,17 +8,14 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.evidence import Capture
 from contextsafe.contracts.readings import Count
-from contextsafe.importers.intake import Intake
-from contextsafe.importers.reading import read_boundary
-from contextsafe.importers.streams import Part, Source, visit_parts
+from contextsafe.importers.scan import is_linked, read_boundary, records_in
+from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.export_command import ExportCommand
-from contextsafe.pipeline.evidence.resources import fhir_entries
-from contextsafe.pipeline.upkeep.locks import in_use
 from contextsafe.tasks.engine.files import TEMPORARY_PREFIX, make_folder, sync_folder, unchanged, write_atomically
+from contextsafe.tasks.engine.locks import in_use
 from contextsafe.tasks.engine.store import CACHE_FOLDER
 from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
@@ -37,10 +34,7 @@ class Captured(NamedTuple):
 
 def capture(workspace: Workspace, build: str, boundary: str, command: ExportCommand) -> Captured:
     build_folder(workspace.file, build)
-    if boundary not in workspace.pathway.boundaries:
-        names = workspace.pathway.boundaries
-        mend = nearest_hint(boundary, set(names)) or f"Use one of {', '.join(names)}."
-        raise Refusal("unknown_boundary", "--boundary", "the pathway has no such boundary", mend)
+    workspace.check_boundary(boundary, "--boundary")
     workspace.intake(boundary)  # A fault in the pack shows now, and not after a long export.
     place, program = _place(workspace, build, boundary), command.program()
     root = workspace.file.parent
@@ -87,16 +81,16 @@ def _place(workspace: Workspace, build: str, boundary: str) -> Path:
 def _gated(workspace: Workspace, build: str, boundary: str, output: Source) -> Counter[Count]:
     """What the output holds, if it is whole and the gate accepts it."""
     intake = workspace.intake(boundary)
+    counts: Counter[Count] = Counter()
     try:
-        counts = Counter(read_boundary([output], intake).counts)
+        counts.update(read_boundary([output], intake).counts)
     except Refusal as refusal:
-        if refusal.code != "other_patient" or not _fhir_records(output, intake):
+        if refusal.code != "other_patient" or not is_linked(output, intake):
             raise
-        counts = Counter()
-    if not counts["records"] and (records := _fhir_records(output, intake)):
-        # FHIR results are known as a test patient's by the Patients that an earlier capture filed.
-        together = read_boundary([*workspace.sources(boundary, build), output], intake)
-        counts["records"] = records if together.sightings else 0
+    if not counts["records"] and is_linked(output, intake):
+        # Such results are known as a test patient's by the Patients that an earlier capture filed.
+        together = read_boundary([*workspace.sources(boundary, build), output], workspace.intake(boundary))
+        counts["records"] = sum(1 for _ in records_in(output, intake)) if together.sightings else 0
         counts["missing_parts"] = together.counts.get("missing_parts", 0)
     if not counts["records"]:
         cause = "there is no patient's record in it"
@@ -106,17 +100,6 @@ def _gated(workspace: Workspace, build: str, boundary: str, output: Source) -> C
         cause = "it is only part of an export: a page or some messages of a batch are missing"
         raise Refusal("truncated_source", _OUTPUT, cause, "Have the command fetch every page.")
     return counts
-
-
-def _fhir_records(output: Source, intake: Intake) -> int:
-    """A server's error and an empty search are FHIR too, but they hold no record."""
-    kinds: Counter[str] = Counter()
-
-    def count(part: Part) -> None:
-        kinds.update(str(entry.resource.get("resourceType")) for entry in fhir_entries(part, intake))
-
-    visit_parts(output, count)
-    return kinds.total() - kinds["Bundle"] - kinds["OperationOutcome"]
 
 
 def _file(output: Source, target: Path) -> None:

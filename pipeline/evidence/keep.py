@@ -9,15 +9,17 @@ from typing import Literal
 from contextsafe.contracts.build import SourceFile, Sources
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.evidence import KeptBuild
+from contextsafe.importers.gate import Gate
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.kept import KEPT_FOLDER, KeptEvidence
 from contextsafe.pipeline.evidence.locate import locate
-from contextsafe.pipeline.evidence.strangers import refuse_strangers
-from contextsafe.pipeline.upkeep.locks import in_use
 from contextsafe.tasks.engine.documents import read_document
 from contextsafe.tasks.engine.files import copy_exactly, unchanged
 from contextsafe.tasks.engine.folder import RECEIPT
-from contextsafe.tasks.engine.workspace import Workspace, build_folder
+from contextsafe.tasks.engine.locks import in_use
+from contextsafe.tasks.engine.workspace import Workspace, build_folder, listed_sources
 
 State = Literal["kept", "expired", "damaged"]
 Exports = dict[str, list[Source]]
@@ -32,12 +34,12 @@ def keep(workspace: Workspace, build: str, expires: date | None, kept_id: str | 
         if kept_id:
             listed = _kept_as(evidence, build, kept_id)[0].sources
         else:
-            listed = _judged_sources(workspace.file, build) or _listed(present)
+            listed = _judged_sources(workspace.file, build) or listed_sources(present)
         kept = KeptBuild(build=build, expires=expires, sources=listed)
         if not kept.files:
             mend = "Check the build's label. To change the date of what is kept already, add --id."
             raise Refusal("no_evidence", build, "this build has no exports", mend)
-        earlier = next((each for each in evidence.builds() if each.id == kept.id), None)
+        earlier = next((other for other in evidence.builds() if other.id == kept.id), None)
         if earlier and expires is None and not earlier.has_expired(today):
             kept = earlier
         if earlier and kept.has_expired(today):
@@ -46,7 +48,7 @@ def keep(workspace: Workspace, build: str, expires: date | None, kept_id: str | 
         found = _found(workspace.file, listed, present)
         if not earlier:  # These bytes have passed before, whatever has become of the pathway since.
             for boundary, sources in found.items():
-                refuse_strangers(workspace, boundary, sources)
+                _refuse_strangers(workspace, boundary, sources)
         if not kept_id:
             _refuse_left_out(kept, present)
         evidence.add(kept, [source for sources in found.values() for source in sources])
@@ -58,13 +60,19 @@ def _judged_sources(pathway_file: Path, build: str) -> Sources | None:
     return read_document(folder / "sources.json", Sources) if (folder / RECEIPT).exists() else None
 
 
-def _listed(present: Exports) -> Sources:
-    return Sources(
-        boundaries={
-            boundary: tuple(SourceFile(path=each.name, sha256=each.sha256, size=each.size) for each in sources)
-            for boundary, sources in present.items()
-        }
-    )
+def _refuse_strangers(workspace: Workspace, boundary: str, sources: list[Source]) -> None:
+    """A run reads only parts of a file, but every byte of it is kept. So all of it goes through the gate."""
+    if boundary not in workspace.pathway.boundaries:
+        cause = "the build was run with a boundary that the pathway no longer has"
+        raise Refusal("unknown_boundary", boundary, cause, "Run the build again, and then keep it.")
+    settings, gate = workspace.intake(boundary).settings, Gate(workspace.roster, skip_others=False)
+    try:
+        read_boundary(sources, Intake(boundary, settings, gate, reads_everything=True))
+    except Refusal as refusal:
+        if refusal.code != "other_patient":
+            raise
+        mend = "Nothing was kept. Export the test patients alone, run the build again, and then keep it."
+        raise Refusal(refusal.code, refusal.where, refusal.cause, mend) from None
 
 
 def _found(pathway_file: Path, listed: Sources, present: Exports) -> Exports:
@@ -97,7 +105,7 @@ def state_of(evidence: KeptEvidence, kept: KeptBuild) -> State:
 
 
 def export(pathway_file: Path, build: str, output: Path, kept_id: str | None = None) -> list[Path]:
-    """Write each boundary's files to a folder of its own. All is checked before anything is written."""
+    """Write other boundary's files to a folder of its own. All is checked before anything is written."""
     evidence = KeptEvidence(pathway_file.parent)
     copies: dict[Path, Source] = {}
     for boundary, files in _chosen(evidence, pathway_file, build, kept_id).sources.boundaries.items():

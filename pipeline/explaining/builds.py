@@ -1,19 +1,10 @@
 """A pathway's builds, as they are stored. Nothing here runs a step."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from contextsafe.contracts.base import Contract
-from contextsafe.contracts.canonical import sha256
-from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.receipt import Receipt
-from contextsafe.tasks.engine.files import read_if_there
-from contextsafe.tasks.engine.folder import RECEIPT, BuildFolder
-from contextsafe.tasks.engine.workspace import Workspace, build_folder
-
-Document = TypeVar("Document", bound=Contract)
+from contextsafe.tasks.engine.folder import RECEIPT
+from contextsafe.tasks.engine.workspace import Workspace
 
 
 def list_builds(pathway_file: Path) -> list[str]:
@@ -28,26 +19,3 @@ def natural_order(label: str) -> tuple[bool, list[str | int], str]:
     pieces = re.split(r"([0-9]+)", label.casefold())
     parts: list[str | int] = [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)]
     return label.casefold() != "baseline", parts, label
-
-
-@dataclass(frozen=True)
-class StoredBuild:
-    """`hashes` holds the hash that the run recorded for each of its files."""
-
-    folder: Path
-    receipt: Receipt
-    hashes: dict[str, str]
-
-    @classmethod
-    def open(cls, pathway_file: Path, build: str) -> "StoredBuild":
-        folder = BuildFolder(build_folder(pathway_file, build))
-        receipt, manifest = folder.receipt(), folder.manifest()
-        steps = manifest.steps if manifest else ()
-        return cls(folder.path, receipt, {name: sha for step in steps for name, sha in step.outputs.items()})
-
-    def load(self, name: str, model: type[Document]) -> Document:
-        content = read_if_there(self.folder / name)
-        if content is None or sha256(content) != self.hashes.get(name):
-            cause = "this file is missing, or is not the one that the run wrote"
-            raise Refusal("artifact_changed", str(self.folder / name), cause, "Run the build again.")
-        return model.model_validate_json(content)

@@ -6,43 +6,64 @@ from pathlib import Path
 from contextsafe.contracts.build import SourceFile
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.errors import Refusal
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.record import LEFT_OUT
+from contextsafe.importers.scan import records_in
+from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.locate import locate
-from contextsafe.pipeline.explaining.excerpts import excerpts
-from contextsafe.pipeline.explaining.journey import Journey, Sighted
+from contextsafe.pipeline.explaining.journey import Journey, ShownValue
 from contextsafe.tasks.engine.folder import BuildFolder
-from contextsafe.tasks.engine.workspace import Workspace, build_folder
+from contextsafe.tasks.engine.workspace import Workspace
+
+LONGEST = 2000
 
 
 @dataclass
 class Quotes:
     """`changed` lists the files that no longer have the hash in the receipt. Nothing is quoted from those."""
 
-    text: dict[Sighted, str] = field(default_factory=dict)
+    text: dict[ShownValue, str] = field(default_factory=dict)
     changed: list[SourceFile] = field(default_factory=list)
 
 
 def quote_sources(pathway_file: Path, journey: Journey) -> Quotes:
-    wanted: dict[tuple[str, SourceFile], list[Sighted]] = {}
+    wanted: dict[tuple[str, SourceFile], list[ShownValue]] = {}
     for stop in (stop for trail in journey.trails for stop in trail.stops):
         for seen in stop.seen:
             if seen.file:
                 wanted.setdefault((stop.checkpoint, seen.file), []).append(seen)
     workspace, quotes = Workspace.open(pathway_file), Quotes()
-    _refuse_other_settings(workspace, journey.build, {checkpoint for checkpoint, _file in wanted})
-    for (checkpoint, file), sighted in wanted.items():
+    _refuse_other_settings(workspace, journey.build, {boundary for boundary, _file in wanted})
+    for (boundary, file), values in wanted.items():
         if source := locate(pathway_file, file):
-            quotes.text |= excerpts(source, workspace.intake(checkpoint), sighted)
+            quotes.text |= _quoted(source, workspace.intake(boundary), values)
         else:
             quotes.changed.append(file)
     return quotes
 
 
-def _refuse_other_settings(workspace: Workspace, build: str, checkpoints: set[str]) -> None:
+def _quoted(source: Source, intake: Intake, wanted: list[ShownValue]) -> dict[ShownValue, str]:
+    """Only what the run took is shown. A record that lacks the value may be another's, so it is only outlined."""
+    by_record: dict[str, list[ShownValue]] = {}
+    for seen in wanted:
+        by_record.setdefault(seen.record, []).append(seen)
+    quotes = {}
+    for record in records_in(source, intake):
+        for seen in by_record.pop(record.place[1], ()):
+            field = seen.pointer.removeprefix(seen.record)
+            text = record.quote(field, seen.carrier or "") if seen.value else record.outline()
+            quotes[seen] = text if len(text) <= LONGEST else text[:LONGEST] + LEFT_OUT
+        if not by_record:
+            break
+    return quotes
+
+
+def _refuse_other_settings(workspace: Workspace, build: str, boundaries: set[str]) -> None:
     """Under other settings, such as another engine stage, the same pointer could lead to other text."""
-    manifest = BuildFolder(build_folder(workspace.file, build)).manifest()
+    manifest = BuildFolder.of(workspace.file, build).manifest()
     used = {step.step: step.inputs.get("settings") for step in (manifest.steps if manifest else ())}
-    for name in sorted(checkpoints):
-        boundary = workspace.pathway.boundaries.get(name)
-        if boundary is None or digest(boundary.read_settings.to_data()) != used.get(f"boundary:{name}"):
+    for name in sorted(boundaries):
+        is_there = name in workspace.pathway.boundaries
+        if not is_there or digest(workspace.intake(name).settings.to_data()) != used.get(f"boundary:{name}"):
             cause = "the settings for reading this boundary have changed since the run"
             raise Refusal("settings_changed", f"boundaries.{name}", cause, "Run the build again.")

@@ -9,8 +9,9 @@ from contextsafe.contracts.delta import Doubt
 from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.outcomes import Status
 from contextsafe.contracts.receipt import Verdict
-from contextsafe.pipeline.explaining.builds import StoredBuild, list_builds
+from contextsafe.pipeline.explaining.builds import list_builds
 from contextsafe.tasks.diffing.endings import Checks, doubt, ending
+from contextsafe.tasks.engine.folder import BuildFolder
 
 # `moved`: the value still fails there, but now goes wrong at an earlier boundary.
 State = Literal["open", "fixed", "moved", "not_checked"]
@@ -50,7 +51,7 @@ def finding_history(pathway_file: Path, labels: Sequence[str] = ()) -> History:
     # By finding id: the index of its episode, and the checks of the build that last had it.
     unended: dict[str, tuple[int, Checks]] = {}
     for build in labels or list_builds(pathway_file):
-        receipt = StoredBuild.open(pathway_file, build).receipt
+        receipt = BuildFolder.of(pathway_file, build).receipt()
         payload, checks = receipt.payload, Checks(receipt.payload)
         found = {finding.finding_id: finding for finding in payload.divergence.findings}
         for finding_id in unended.keys() - found.keys():

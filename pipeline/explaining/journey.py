@@ -3,25 +3,29 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from pydantic import Field
+
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import SourceFile, Sources
 from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.observations import Observation, ObservationSet
-from contextsafe.contracts.outcomes import Evidence, Reason, Result, Status
+from contextsafe.contracts.outcomes import Place, Reason, Result, Status
 from contextsafe.contracts.rulebook import Rulebook
 from contextsafe.contracts.values import Subject, Value
-from contextsafe.pipeline.explaining.builds import StoredBuild
+from contextsafe.tasks.engine.folder import BuildFolder
 from contextsafe.tasks.rendering.statuses import worst
 
 
-class Sighted(Contract):
+class ShownValue(Contract):
     """A value and where it stood. Without a value, this is the record that lacks one."""
 
     value: Value | None
     carrier: str | None
     file: SourceFile | None
     pointer: str
+    # The part of the pointer that leads to the record.
+    record: str = Field(exclude=True)
 
 
 class Stop(Contract):
@@ -31,7 +35,7 @@ class Stop(Contract):
     status: Status
     reasons: tuple[Reason, ...]
     rule_ids: tuple[str, ...]
-    seen: tuple[Sighted, ...]
+    seen: tuple[ShownValue, ...]
 
 
 class Trail(Contract):
@@ -52,19 +56,19 @@ class Journey(Contract):
 
 
 def patient_journey(pathway_file: Path, build: str, case_id: str) -> Journey:
-    stored = StoredBuild.open(pathway_file, build)
-    payload = stored.receipt.payload
+    stored = BuildFolder.of(pathway_file, build)
+    payload = stored.receipt().payload
     case_id = _known_case(case_id, payload.scope.cases)
     rulebook, sources = stored.load("rules.json", Rulebook), stored.load("sources.json", Sources)
-    declared = [each.expected for each in rulebook.expectations if each.case_id == case_id]
-    declared += [each.expected for each in rulebook.team_rules if each.case_id == case_id]
+    declared = [expectation.expected for expectation in rulebook.expectations if expectation.case_id == case_id]
+    declared += [rule.expected for rule in rulebook.team_rules if rule.case_id == case_id]
     expected = {value.digest(): value for value in declared if value}
     boundaries = {
         name: _Boundary(case_id, stored.load(f"mapped/{name}.json", ObservationSet), sources.boundaries.get(name, ()))
         for name in payload.divergence.pathway
     }
     results: dict[tuple[Subject, str | None, str], dict[str, list[Result]]] = {}
-    for result in (each for each in payload.results if each.case_id == case_id):
+    for result in (result for result in payload.results if result.case_id == case_id):
         about = (result.concept, result.item, result.expected_sha256)
         results.setdefault(about, {}).setdefault(result.checkpoint, []).append(result)
     trails = [
@@ -80,7 +84,7 @@ def patient_journey(pathway_file: Path, build: str, case_id: str) -> Journey:
         build=build,
         case_id=case_id,
         title=next((case.title for case in rulebook.cases if case.case_id == case_id), None),
-        findings=tuple(each for each in payload.divergence.findings if each.case_id == case_id),
+        findings=tuple(finding for finding in payload.divergence.findings if finding.case_id == case_id),
         trails=tuple(trails),
     )
 
@@ -97,7 +101,7 @@ def _known_case(typed: str, cases: tuple[str, ...]) -> str:
 class _Boundary:
     def __init__(self, case_id: str, mapped: ObservationSet, files: Iterable[SourceFile]) -> None:
         self._files = {file.sha256: file for file in files}
-        self._at: dict[Evidence, list[Observation]] = {}
+        self._at: dict[Place, list[Observation]] = {}
         names = [name for sighting in mapped.sightings or () for name in sighting.other_names]
         for observation in (*mapped.observations, *names):
             if observation.case_id == case_id:
@@ -114,13 +118,14 @@ class _Boundary:
             seen=tuple(dict.fromkeys(seen for result in deciding for seen in self._seen(result))),
         )
 
-    def _seen(self, result: Result) -> Iterator[Sighted]:
+    def _seen(self, result: Result) -> Iterator[ShownValue]:
         for place in result.trace.sources:
             file, pointer = self._files.get(place.source_sha256), place.source_pointer
             # A repeating field holds several values under one pointer, and the rule may be about only one.
             there = self._at.get(place, []) if result.observed_sha256s else []
-            judged = [each for each in there if each.value.digest() in result.observed_sha256s] or there
-            for each in judged:
-                yield Sighted(value=each.value, carrier=each.carrier, file=file, pointer=pointer)
+            judged = [seen for seen in there if seen.value.digest() in result.observed_sha256s] or there
+            for seen in judged:
+                record = seen.sighting.places[0].source_pointer if seen.sighting else pointer
+                yield ShownValue(value=seen.value, carrier=seen.carrier, file=file, pointer=pointer, record=record)
             if not judged:
-                yield Sighted(value=None, carrier=None, file=file, pointer=pointer)
+                yield ShownValue(value=None, carrier=None, file=file, pointer=pointer, record=pointer)

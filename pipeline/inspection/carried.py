@@ -1,10 +1,11 @@
 """What a boundary carries of all that the pack declares, and so what `may_omit` would have to list."""
 
 from collections.abc import Iterator
+from typing import cast
 
 from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.pathway import WITHOUT_ORDERS
-from contextsafe.contracts.rulebook import Rulebook, Station
+from contextsafe.contracts.rulebook import JudgedBoundary, Rulebook
 from contextsafe.contracts.values import CONCEPTS, FACETS, LAB, SEX, Concept, RecordedSex, Value, presence
 
 
@@ -21,28 +22,31 @@ def _entries(concept: Concept, value: Value) -> Iterator[tuple[str, str]]:
 
 
 def carried_concepts(observed: ObservationSet) -> list[Concept]:
-    seen = {each.concept for each in observed.observations if each.value.value or presence(each.value) != "absent"}
-    return [concept for concept in CONCEPTS if concept in seen]
+    carried = {seen.concept for seen in observed.observations if presence(seen.value) != "absent"}
+    return [concept for concept in CONCEPTS if concept in carried]
 
 
 def carried_entries(observed: ObservationSet) -> set[str]:
-    return {entry for each in observed.observations for entry, _ in _entries(each.concept, each.value)}
+    """All that the boundary carries, in the words of `may_omit`."""
+    return {entry for seen in observed.observations for entry, _ in _entries(seen.concept, seen.value)}
 
 
-def suggest_omissions(observed: ObservationSet, rulebook: Rulebook, station: Station) -> list[str]:
+def suggest_omissions(observed: ObservationSet, rulebook: Rulebook, boundary: JudgedBoundary) -> list[str]:
     """Only what no patient has here. What some patients lack is a finding."""
-    sighted = {each.case_id for each in observed.sightings or ()}
+    sighted = {sighting.case_id for sighting in observed.sightings or ()}
     present = carried_entries(observed)
-    declared = {
-        pair: None
-        for each in rulebook.expectations
-        if each.case_id in sighted and each.expected and presence(each.expected) != "absent"
-        for concept in CONCEPTS
-        if concept == each.concept and concept not in station.must_not_carry
-        for pair in _entries(concept, each.expected)
-    }
-    lacking = [entry for entry, parent in declared if entry not in present and (not parent or parent in present)]
+    declared: dict[str, str] = {}
+    for expectation in rulebook.expectations:
+        concept, value = expectation.concept, expectation.expected
+        is_due = expectation.case_id in sighted and concept not in boundary.must_not_carry
+        if is_due and value and presence(value) != "absent":
+            declared.update(_entries(cast(Concept, concept), value))
+    lacking = [
+        entry for entry, parent in declared.items() if entry not in present and (not parent or parent in present)
+    ]
     without_orders = {case.case_id for case in rulebook.cases if not case.orders}
     if sighted and without_orders and sighted.isdisjoint(without_orders):
         lacking.append(WITHOUT_ORDERS)
-    return [] if "patient" in station.must_not_carry else [entry for entry in lacking if entry not in station.may_omit]
+    return (
+        [] if "patient" in boundary.must_not_carry else [entry for entry in lacking if entry not in boundary.may_omit]
+    )

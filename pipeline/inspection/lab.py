@@ -28,15 +28,15 @@ def lab_mismatches(observed: ObservationSet, rulebook: Rulebook) -> list[LabMism
 
 def _mismatches(observed: ObservationSet, rulebook: Rulebook) -> Iterator[LabMismatch]:
     expected = {
-        (each.case_id, each.order_id, each.lab.result.analyte): each.lab for each in rulebook.expectations if each.lab
+        (due.case_id, due.order_id, due.lab.result.analyte): due.lab for due in rulebook.expectations if due.lab
     }
     for observation in observed.observations:
         result = observation.value
         if not isinstance(result, LabResult) or result.status in ("preliminary", "withdrawn"):
             continue
         if lab := expected.get((observation.case_id, result.order_id, result.analyte)):
-            differences = lab_differences(lab, observation, has_room_for_range=True)
-            if differing := {_FACET_BY_REASON[each.reason] for each in differences if each.reason in _FACET_BY_REASON}:
+            reasons = {difference.reason for difference in lab_differences(lab, observation)}
+            if differing := {facet for reason, facet in _FACET_BY_REASON.items() if reason in reasons}:
                 here, table = _words(result, differing), _words(lab.result, differing)
                 yield LabMismatch(result.analyte or "", observation.case_id, here, table)
 

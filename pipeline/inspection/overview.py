@@ -1,4 +1,4 @@
-"""Say what each boundary's exports hold, and which settings would read them. Nothing is applied."""
+"""Say what found boundary's exports hold, and which settings would read them. Nothing is applied."""
 
 from dataclasses import dataclass
 from itertools import chain
@@ -6,15 +6,16 @@ from itertools import chain
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.mapping import MappingRow
 from contextsafe.contracts.readings import Count
-from contextsafe.contracts.rulebook import Station
+from contextsafe.contracts.rulebook import JudgedBoundary
 from contextsafe.contracts.values import Concept
-from contextsafe.importers.gate import Roster
+from contextsafe.importers.gate import Gate, Roster
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.scan import guess_fields
 from contextsafe.pipeline.inspection.bindings import suggest_rows, unbound_codes
 from contextsafe.pipeline.inspection.carried import carried_concepts, carried_entries, suggest_omissions
-from contextsafe.pipeline.inspection.headings import identifying_fields
 from contextsafe.pipeline.inspection.lab import LabMismatch, lab_mismatches
 from contextsafe.pipeline.inspection.places import declared_texts, suggest_fields, undecided_places
-from contextsafe.pipeline.inspection.scout import Survey, patient_entries, survey
+from contextsafe.pipeline.inspection.survey import Survey, patient_entries, survey
 from contextsafe.tasks.engine.workspace import Workspace
 from contextsafe.tasks.mapping.observe import observe
 from contextsafe.tasks.rules.expand import expand
@@ -69,7 +70,7 @@ class _Inspector:
         pathway = workspace.pathway
         self._workspace, self._build = workspace, build
         self._sources = {name: workspace.sources(name, build) for name in pathway.boundaries}
-        self._rulebook = expand(workspace.pack, pathway.stations, pathway.as_of)
+        self._rulebook = expand(workspace.pack, pathway.judge_settings, pathway.as_of)
         self._declared = declared_texts(workspace.pack, pathway.as_of)
         self._surveys: dict[str, Survey] = {}
         self._reports: dict[str, BoundaryReport] = {}
@@ -78,48 +79,48 @@ class _Inspector:
         workspace, listed = self._workspace, self._workspace.pathway.patients
         first = {name: self._first_survey(name, workspace.roster) for name in self._sources}
         # An identifier learnt at one boundary may be all that a record at another has.
-        learnt = patient_entries([each.scout for each in first.values()])
+        learnt = patient_entries([found.gate for found in first.values()])
         roster = Roster.of(workspace.pack.cases, learnt | listed)
-        for station in self._rulebook.stations:
-            name = station.checkpoint
+        for judged in self._rulebook.boundaries:
+            name = judged.checkpoint
             found = self._first_survey(name, roster) if learnt else first[name]
-            self._surveys[name] = self._with_fields(station, found, roster)
-            self._reports[name] = self._report(station)
-        scouts = [each.scout for each in (*first.values(), *self._surveys.values())]
+            self._surveys[name] = self._with_fields(judged, found, roster)
+            self._reports[name] = self._report(judged)
+        gates = [found.gate for found in (*first.values(), *self._surveys.values())]
         return Inspection(
             boundaries=list(self._reports.values()),
-            patients=patient_entries(scouts),
-            colliding=sorted({value for scout in scouts for value in scout.collisions} & listed.keys()),
+            patients=patient_entries(gates),
+            colliding=sorted({value for gate in gates for value in gate.collisions} & listed.keys()),
             unclaimed=workspace.unclaimed(self._build, chain(*self._sources.values())),
         )
 
     def _first_survey(self, name: str, roster: Roster) -> Survey:
-        settings = self._workspace.pathway.boundaries[name].read_settings
-        fields = dict(settings.fields)
+        settings = self._workspace.pathway.boundary(name).read_settings
         for source in self._sources[name][:_TABLES_GUESSED_AT]:
-            fields = identifying_fields(source, roster, fields) | fields
-        return survey(name, self._sources[name], settings.model_copy(update={"fields": fields}), roster)
+            guessed = guess_fields(source, Intake(name, settings, Gate(roster, skip_others=True)))
+            settings = settings.model_copy(update={"fields": guessed | settings.fields})
+        return survey(name, self._sources[name], settings, roster)
 
-    def _with_fields(self, station: Station, found: Survey, roster: Roster) -> Survey:
-        earlier = [each.reading for each in self._surveys.values()]
+    def _with_fields(self, judged: JudgedBoundary, found: Survey, roster: Roster) -> Survey:
+        earlier = [found.reading for found in self._surveys.values()]
         guessed = suggest_fields(found.unread, found.reading, self._declared, earlier)
         own = found.settings.fields
         # A place that is set stands, unless it is empty and the forbidden value has turned up in another.
-        settled = own.keys() - set(station.must_not_carry)
+        settled = own.keys() - set(judged.must_not_carry)
         new = {name: place for name, place in guessed.items() if name not in settled and place not in own.values()}
         if not new:
             return found
         settings = found.settings.model_copy(update={"fields": own | new})
-        return survey(station.checkpoint, self._sources[station.checkpoint], settings, roster)
+        return survey(judged.checkpoint, self._sources[judged.checkpoint], settings, roster)
 
-    def _report(self, station: Station) -> BoundaryReport:
-        workspace, rulebook, name = self._workspace, self._rulebook, station.checkpoint
-        found, boundary = self._surveys[name], workspace.pathway.boundaries[name]
+    def _report(self, judged: JudgedBoundary) -> BoundaryReport:
+        workspace, rulebook, name = self._workspace, self._rulebook, judged.checkpoint
+        found, boundary = self._surveys[name], workspace.pathway.boundary(name)
         reading, profile = found.reading, workspace.profiles.get(name)
         rows, observed = suggest_rows(reading, profile, workspace.glossary, rulebook)
         undecided = undecided_places(found.unread, reading, self._declared, found.settings.fields)
         # To excuse a value that is there, and merely not read, would leave it unchecked for good.
-        omissions = [entry for entry in suggest_omissions(observed, rulebook, station) if entry not in undecided]
+        omissions = [entry for entry in suggest_omissions(observed, rulebook, judged) if entry not in undecided]
         suggested: dict[str, object] = {
             "other_patients": "skip" if reading.counts.get("other_patients") else boundary.other_patients,
             "allow_production_flag": found.settings.allow_production_flag,
@@ -127,12 +128,12 @@ class _Inspector:
             "may_omit": (*boundary.may_omit, *omissions),
             "mapping": boundary.mapping or (f"mappings/{name}.json" if rows else None),
         }
-        formats = {each.sha256: each.formats for each in reading.sources}
+        formats = {source.sha256: source.formats for source in reading.sources}
         carried = carried_concepts(observed)
-        is_table = all(each.statement.family == "table" for each in reading.sightings)
+        has_only_columns = not any(traits.room for traits in reading.traits)
         return BoundaryReport(
             name=name,
-            after=station.after,
+            after=judged.after,
             patterns=workspace.patterns(name, self._build),
             formats={source.name: formats.get(source.sha256, ()) for source in self._sources[name]},
             refusals=found.refusals,
@@ -141,12 +142,12 @@ class _Inspector:
             unsighted=sorted({case.case_id for case in rulebook.cases} - reading.case_ids),
             carried=carried,
             entries=carried_entries(observed),
-            forbidden=[concept for concept in carried if concept in station.must_not_carry],
-            unread_columns=list(filter(None, found.unread)) if is_table else [],
+            forbidden=[concept for concept in carried if concept in judged.must_not_carry],
+            unread_columns=list(filter(None, found.unread)) if has_only_columns else [],
             undecided=undecided,
             unbound=unbound_codes(observe(reading, profile, workspace.glossary), workspace.glossary),
             lab=lab_mismatches(observed, rulebook),
             settings={key: value for key, value in suggested.items() if value != getattr(boundary, key)},
-            lost=[entry for entry in omissions if station.after and entry in self._reports[station.after].entries],
+            lost=[entry for entry in omissions if judged.after and entry in self._reports[judged.after].entries],
             rows=rows,
         )

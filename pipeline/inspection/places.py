@@ -6,9 +6,9 @@ from datetime import date
 
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.pack import Pack
-from contextsafe.contracts.readings import Reading
+from contextsafe.contracts.readings import RawCode, RawResult, Reading
 from contextsafe.contracts.terminology import fold, meaning
-from contextsafe.contracts.values import IDENTITY, LAB, NAME, PRONOUNS, SEX, SPCU, Concept, presence
+from contextsafe.contracts.values import IDENTITY, NAME, PRONOUNS, SEX, SPCU, Concept, presence
 
 # In the pack, pronouns and identity go together, so their local codes fall in one pattern. Only a word, or the same
 # codes at an earlier boundary, can tell them apart.
@@ -61,16 +61,16 @@ def undecided_places(
         for name in _TWINS
         if name in declared and name not in seen
     }
-    return {name: each for name, each in places.items() if each}
+    return {name: found for name, found in places.items() if found}
 
 
 def _twins_codes(readings: Iterable[Reading]) -> dict[str, Texts]:
     """Each case's codes for pronouns and for identity, without those that it has for both."""
     codes: dict[str, Texts] = {name: {} for name in _TWINS}
-    for statement in (sighting.statement for reading in readings for sighting in reading.sightings):
-        for token in statement.tokens:
-            if token.concept in codes and token.code:
-                codes[token.concept].setdefault(statement.case_id, set()).add(_said(token.code))
+    for content in (sighting.content for reading in readings for sighting in reading.sightings):
+        for value in content.values:
+            if value.concept in codes and value.written:
+                codes[value.concept].setdefault(content.case_id, set()).add(_said(value.written))
     return {
         name: {case_id: own - codes[twin].get(case_id, set()) for case_id, own in codes[name].items()}
         for name, twin in (_TWINS, _TWINS[::-1])
@@ -92,17 +92,15 @@ def _declared(case: Case, pack: Pack, as_of: date) -> Iterator[tuple[str, str | 
 
 
 def _read_already(reading: Reading) -> Iterator[str]:
-    for statement in (sighting.statement for sighting in reading.sightings):
-        for token in statement.tokens:
-            if token.concept == LAB:
-                parts = {"analyte": token.analytes, "value": token.code, "unit": token.unit}
-                yield from (
-                    name for name, part in (parts | {"range": token.ranges, "flag": token.flag}).items() if part
-                )
-            elif token.concept == SEX:
-                yield f"{SEX}.{token.context}"
-            elif token.concept != NAME or token.context in ("usual", "customary"):
-                yield token.concept
+    """The keys of `fields` for which some value was read."""
+    for value in (value for sighting in reading.sightings for value in sighting.content.values):
+        if isinstance(value, RawResult):
+            parts = {"analyte": value.analytes, "value": value.written, "unit": value.unit}
+            yield from (name for name, part in (parts | {"range": value.ranges, "flag": value.flag}).items() if part)
+        elif isinstance(value, RawCode):
+            yield f"{SEX}.{value.context}" if value.concept == SEX else value.concept
+        elif value.use in ("usual", "customary"):
+            yield NAME
 
 
 def _can_hold(place: str, name: str) -> bool:

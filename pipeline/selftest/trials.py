@@ -13,7 +13,7 @@ from contextsafe.contracts.selftest import CATCHES, SelfTest, Trial
 from contextsafe.fixtures.hospital.faults import FAULTS, Fault
 from contextsafe.fixtures.hospital.omissions import without
 from contextsafe.fixtures.hospital.simulator import Injection
-from contextsafe.pipeline.selftest.bench import Bench
+from contextsafe.pipeline.selftest.simulation import Simulation
 from contextsafe.tasks.engine.workspace import Workspace
 
 
@@ -30,14 +30,14 @@ class Loosening(NamedTuple):
 def selftest(workspace: Workspace) -> SelfTest:
     boundaries = tuple(workspace.pathway.boundaries)
     with TemporaryDirectory() as folder:
-        bench = Bench(workspace, Path(folder, "export"))
-        tester = _Tester(bench)
+        simulation = Simulation(workspace, Path(folder, "export"))
+        tester = _Tester(simulation)
         trials = [tester.trial(fault, at) for fault in FAULTS.values() for at in boundaries]
     tally = Counter(trial.status for trial in trials)
     failing = {at: sorted({result.rule_id for result in failures}) for at, failures in tester.healthy_failures.items()}
     return SelfTest(
         boundaries=boundaries,
-        formats={at: feed.format for at, feed in bench.hospital.feeds.items()},
+        formats={at: writer or "not simulated" for at, writer in simulation.formats.items()},
         summary={status: tally[status] for status in CATCHES},
         healthy_failures={at: tuple(rule_ids) for at, rule_ids in failing.items() if rule_ids},
         trials=tuple(trials),
@@ -57,18 +57,22 @@ def _loosenings(boundary: Boundary) -> list[Loosening]:
 
 def _with_only(boundary: Boundary, kept: Sequence[Loosening]) -> Boundary:
     strict = Boundary()
-    dropped = {each.key: getattr(strict, each.key) for each in _loosenings(boundary) if each not in kept}
+    dropped = {
+        loosening.key: getattr(strict, loosening.key) for loosening in _loosenings(boundary) if loosening not in kept
+    }
     return boundary.model_copy(update=dropped | {"may_omit": _omitted(kept)})
 
 
 def _omitted(loosenings: Sequence[Loosening]) -> tuple[str, ...]:
-    return tuple(each.value for each in loosenings if each.key == "may_omit")
+    return tuple(loosening.value for loosening in loosenings if loosening.key == "may_omit")
 
 
 def _culprits(loosenings: list[Loosening], hides: Callable[[list[Loosening]], bool]) -> str:
     """Those that hide it alone, or else those without which it would show."""
-    alone = [each for each in loosenings if hides([each])]
-    named = alone or [each for each in loosenings if not hides([other for other in loosenings if other != each])]
+    alone = [loosening for loosening in loosenings if hides([loosening])]
+    named = alone or [
+        loosening for loosening in loosenings if not hides([other for other in loosenings if other != loosening])
+    ]
     return "; ".join(map(str, named or loosenings))
 
 
@@ -77,11 +81,13 @@ def _how(result: Result) -> tuple[object, ...]:
 
 
 class _Tester:
-    def __init__(self, bench: Bench) -> None:
-        self._bench, self._hospital = bench, bench.hospital
-        self._boundaries = bench.workspace.pathway.boundaries
+    def __init__(self, simulation: Simulation) -> None:
+        self._simulation, self._hospital = simulation, simulation.hospital
+        self._boundaries = simulation.workspace.pathway.boundaries
         self.healthy_failures = {
-            at: [result for result in bench.results(at) if result.status == "fail"] for at in self._boundaries
+            at: [result for result in simulation.results(at) if result.status == "fail"]
+            for at in self._boundaries
+            if simulation.formats[at]
         }
 
     def trial(self, fault: Fault, at: str) -> Trial:
@@ -92,25 +98,27 @@ class _Tester:
         if reasons := self._catches(at, injection):
             setting = self._may_leave_it_out(injection)
             return trial(status="caught_if_exported" if setting else "caught", reasons=reasons, setting=setting)
-        later = (name for name in self._boundaries if at in self._hospital.route_to(name)[:-1])
+        later = (name for name in self.healthy_failures if at in self._hospital.route_to(name)[:-1])
         noticed_at = next((name for name in later if self._catches(name, injection)), None)
         return trial(status="hidden", setting=self._hider(injection), noticed_at=noticed_at)
 
     def _catches(self, at: str, injection: Injection, settings: Boundary | None = None) -> tuple[Reason, ...]:
         """A rule that fails in the same way with no fault has caught nothing."""
         usual = set(map(_how, self.healthy_failures[at]))
-        results = self._bench.results(at, injection, settings)
+        results = self._simulation.results(at, injection, settings)
         reasons = {result.reason for result in results if result.status == "fail" and _how(result) not in usual}
         return tuple(reason for reason in FAIL_REASONS if reason in reasons)
 
     def _cannot_arise(self, injection: Injection) -> str | None:
         fault, at = injection
         feed = self._hospital.feeds[at]
+        if self._simulation.formats[at] is None:
+            return "selftest cannot write this boundary's format"
         if fault.discloses:
             return None if feed.withholds else "no must_not_carry"
         if not feed.can_begin(fault):
             return f"format = {self._boundaries[at].format or feed.format}"
-        is_unchanged = self._bench.export(at, injection) == self._bench.export(at)
+        is_unchanged = self._simulation.export(at, injection) == self._simulation.export(at)
         if is_unchanged and fault.applied_to(self._hospital.charts) == self._hospital.charts:
             return "no case of the pack can show it"
         if is_unchanged or set(fault.concepts) <= set(feed.withholds):
@@ -127,7 +135,9 @@ class _Tester:
         def hides(kept: list[Loosening]) -> bool:
             return without(faulty, _omitted(kept)) == without(healthy, _omitted(kept))
 
-        entries = [each for each in _loosenings(self._boundaries[injection.at]) if each.key == "may_omit"]
+        entries = [
+            loosening for loosening in _loosenings(self._boundaries[injection.at]) if loosening.key == "may_omit"
+        ]
         return _culprits(entries, hides) if hides(entries) else None
 
     def _hider(self, injection: Injection) -> str:
@@ -138,12 +148,12 @@ class _Tester:
 
         if not hides([]):
             return _culprits(_loosenings(boundary), hides)
-        results = self._bench.results(at, injection, _with_only(boundary, []))
+        results = self._simulation.results(at, injection, _with_only(boundary, []))
         if withheld := next(filter(None, (result.not_received_from for result in results)), None):
             return f"may_omit or must_not_carry at {withheld}"
         blocked = [result for result in results if result.status == "blocked"]
         if any(result.reason.startswith("pack_") for result in blocked):
             return "pack.toml: the pack is expired or withdrawn"
         if blocked:
-            return f"assertions.toml: {', '.join(sorted({each.rule_id for each in blocked}))} expired or withdrawn"
+            return f"assertions.toml: {', '.join(sorted({result.rule_id for result in blocked}))} expired or withdrawn"
         return "assertions.toml: no assertion checks this"

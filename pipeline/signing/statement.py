@@ -98,6 +98,3 @@ class ReviewedReceipt:
                     raise Refusal("key_already_used", str(path), cause, mend)
             write_atomically(path, with_signature(envelope, key, role).to_bytes())
         return signed
-
-
-Record = ReviewedReceipt  # The name by which verification/verify.py imports it.

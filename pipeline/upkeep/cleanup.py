@@ -9,7 +9,7 @@ from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.upkeep import Amount, CleanupReport, Removable, Retained
 from contextsafe.pipeline.upkeep.inventory import Item, inventory
-from contextsafe.pipeline.upkeep.locks import alone, locks_folder
+from contextsafe.tasks.engine.locks import alone, locks_folder
 
 _REMOVABLE = get_args(Removable)
 

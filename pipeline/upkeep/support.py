@@ -11,6 +11,7 @@ from contextsafe.contracts.upkeep import (
     BoundaryShape,
     BuildState,
     FileKind,
+    FormatName,
     PathShape,
     PathwayShape,
     SupportBundle,
@@ -60,7 +61,7 @@ def _pathway_shape(file: Path) -> PathwayShape | None:
 
 def _boundary_shape(boundary: Boundary) -> BoundaryShape:
     return BoundaryShape(
-        format=boundary.format,
+        format=boundary.format if boundary.format in (None, *get_args(FormatName)) else "other",
         skips_other_patients=boundary.other_patients == "skip",
         allows_production_flag=boundary.allow_production_flag,
         has_mapping=boundary.mapping is not None,

@@ -6,23 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from contextsafe.contracts.build import Manifest
-from contextsafe.contracts.canonical import STRICT_JSON, digest, sha256
+from contextsafe.contracts.canonical import STRICT_JSON, sha256
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.published import DOCUMENTS, schema_name_for
 from contextsafe.pipeline.schemas import published_schema
 from contextsafe.pipeline.verification.differences import Difference
 from contextsafe.tasks.engine.documents import read_receipt
 from contextsafe.tasks.engine.files import read_if_there
-from contextsafe.tasks.engine.folder import MANIFEST, SIGNATURES, SUMS
-
-
-def listed_hashes(manifest: Manifest) -> dict[str, str]:
-    return {name: sha for step in manifest.steps for name, sha in step.outputs.items()}
+from contextsafe.tasks.engine.folder import MANIFEST, SIGNATURES, SUMS, checksums
+from contextsafe.tasks.engine.store import step_key
 
 
 def check_hashes(folder: Path, manifest: Manifest) -> Iterator[Difference]:
-    listed = listed_hashes(manifest)
-    for name, sha in listed.items():
+    for name, sha in manifest.hashes.items():
         path = folder / name
         if "\0" in name or not path.resolve().is_relative_to(folder.resolve()):
             yield Difference("artifact", MANIFEST, "it lists a file outside the build's folder")
@@ -31,10 +27,9 @@ def check_hashes(folder: Path, manifest: Manifest) -> Iterator[Difference]:
         elif sha256(content) != sha:
             yield Difference("artifact", name, "the file was changed after the run")
     for step in manifest.steps:
-        if step.key != digest({"step": step.step, "inputs": step.inputs, "code": manifest.code_sha256}):
+        if step.key != step_key(step.step, step.inputs, manifest.code_sha256):
             yield Difference("artifact", MANIFEST, f"the record of the step {step.step} was changed")
-    listed[MANIFEST] = sha256(read_if_there(folder / MANIFEST) or b"")
-    if read_if_there(folder / SUMS) != "".join(f"{sha}  {name}\n" for name, sha in sorted(listed.items())).encode():
+    if read_if_there(folder / SUMS) != checksums(manifest, read_if_there(folder / MANIFEST) or b""):
         yield Difference("artifact", SUMS, f"it is missing, or it or {MANIFEST} was changed after the run")
 
 
@@ -50,12 +45,14 @@ def check_history(folder: Path) -> Iterator[Difference]:
                 yield Difference("artifact", f"history/{path.name}", "this earlier receipt was changed")
 
 
-def check_schemas(folder: Path) -> Iterator[Difference]:
+def check_schemas(folder: Path, but_for: set[str]) -> Iterator[Difference]:
+    """A file that its model has just written again is left out, because the schema is made from that model."""
     for pattern in ("*.json", "boundaries/*.json", "mapped/*.json", "diff-*/delta.json"):
         for path in sorted(folder.glob(pattern)):
             name = path.relative_to(folder)
             schema = schema_name_for(name)
-            if schema in DOCUMENTS and (fault := _schema_fault(read_if_there(path) or b"", schema)):
+            is_open = schema in DOCUMENTS and name.as_posix() not in but_for
+            if is_open and (fault := _schema_fault(read_if_there(path) or b"", schema)):
                 yield Difference("schema", name.as_posix(), fault)
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from pathlib import Path
 
 from contextsafe.contracts.build import Manifest, Sources
@@ -15,32 +16,31 @@ from contextsafe.pipeline.chain import Chain
 from contextsafe.pipeline.verification.differences import Difference
 from contextsafe.tasks.engine.documents import read_document
 from contextsafe.tasks.engine.files import read_if_there
-from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
-from contextsafe.tasks.rendering.pages import findings_page, receipt_page
-from contextsafe.tasks.rendering.report import Report
+from contextsafe.tasks.engine.folder import BuildFolder
+from contextsafe.tasks.engine.job import BuildJob
+from contextsafe.tasks.engine.workspace import Workspace
 
 
 def check_pages(
-    folder: Path, manifest: Manifest, receipt: Receipt, log: Path, languages: tuple[str, ...]
+    workspace: Workspace, folder: Path, manifest: Manifest, receipt: Receipt, languages: tuple[str, ...]
 ) -> Iterator[Difference]:
+    """Render the stored documents again, by the pipeline's own steps."""
+    from contextsafe.tasks.rendering.task import RenderFindings, RenderReceipt
+
     used = {step.inputs.get("lang") for step in manifest.steps}
-    lang = next((each for each in languages if digest(each) in used), languages[0])
-    if read_if_there(folder / "receipt.html") != receipt_page(receipt, lang):
+    job = BuildJob(folder=BuildFolder(folder), workspace=workspace, build=manifest.build)
+    job.lang = next((lang for lang in languages if digest(lang) in used), languages[0])
+    job.accepted = partial(_accepted_at_the_run, folder, workspace.review_log)
+    if read_if_there(folder / "receipt.html") != RenderReceipt(job=job).compute(receipt):
         yield Difference("recomputed", "receipt.html", "this is not the page that receipt.json gives")
-    details = read_document(folder / "results.json", Results).details
-    sources = read_document(folder / "sources.json", Sources)
-    report = Report(manifest.build, receipt, details, sources, _accepted_at_the_run(folder, receipt, log))
-    reports = {
-        "findings.html": findings_page(report, lang),
-        "findings.csv": findings_csv(report),
-        "junit.xml": junit_xml(receipt, report.accepted),
-    }
-    for name, content in reports.items():
+    results, sources = read_document(folder / "results.json", Results), read_document(folder / "sources.json", Sources)
+    reports = RenderFindings(job=job).compute(receipt, results, sources)
+    for name, content in zip(RenderFindings.files, reports, strict=True):
         if read_if_there(folder / name) != content:
             yield Difference("recomputed", name, "this is not what the receipt and the review log give")
 
 
-def _accepted_at_the_run(folder: Path, receipt: Receipt, log: Path) -> dict[str, date]:
+def _accepted_at_the_run(folder: Path, log: Path, receipt: Receipt) -> dict[str, date]:
     """The log may have grown since. findings.csv says what was accepted then, and the log must bear it out."""
     text = (read_if_there(folder / "findings.csv") or b"").decode("utf-8-sig", errors="replace")
     try:

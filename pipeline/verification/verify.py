@@ -10,21 +10,24 @@ from contextsafe.contracts.build import Manifest, Sources
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.signatures import DsseEnvelope
+from contextsafe.pipeline.jobs import build_job
+from contextsafe.pipeline.launcher import forget_tasks, import_luigi
 from contextsafe.pipeline.review.ledger import Ledger
 from contextsafe.pipeline.signing.envelope import envelope_path
-from contextsafe.pipeline.signing.statement import Record
-from contextsafe.pipeline.verification.artifacts import check_hashes, check_history, check_schemas, listed_hashes
+from contextsafe.pipeline.signing.statement import ReviewedReceipt
+from contextsafe.pipeline.verification.artifacts import check_hashes, check_history, check_schemas
 from contextsafe.pipeline.verification.differences import Difference, Kind
 from contextsafe.pipeline.verification.pages import check_pages
 from contextsafe.pipeline.verification.recompute import (
-    as_version,
     changed_inputs,
     check_deltas,
-    compare,
     find_evidence,
+    not_reproduced,
     recompute,
+    with_version,
 )
 from contextsafe.tasks.engine.documents import read_document
+from contextsafe.tasks.engine.files import read_if_there
 from contextsafe.tasks.engine.folder import MANIFEST, RECEIPT, BuildFolder
 from contextsafe.tasks.engine.store import code_digest
 from contextsafe.tasks.engine.workspace import Workspace, build_folder
@@ -32,13 +35,17 @@ from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
 @dataclass
 class Verification:
-    """`same_code` is false if the run was made by other code or libraries than these."""
+    """`same_code` is false if the run was made by other code or libraries than these.
+
+    `reproduced` names the files that the evidence gave again, byte for byte.
+    """
 
     receipt: Receipt | None = None
     exports: int = 0
     artifacts: int = 0
     recomputed: bool = False
     same_code: bool = True
+    reproduced: set[str] = field(default_factory=set)
     differences: list[Difference] = field(default_factory=list)
 
     @property
@@ -61,16 +68,24 @@ def verify(pathway_file: Path, build: str, languages: tuple[str, ...]) -> Verifi
     found = Verification()
     with found.checking("artifact"):
         found.receipt = BuildFolder(folder).receipt()
+    import_luigi()
     with found.checking("artifact"):
         _check_run(found, workspace, build, read_document(folder / MANIFEST, Manifest), languages)
-    found.differences += [*check_schemas(folder), *check_history(folder)]
+    forget_tasks()
+    if found.same_code:  # The published schemas are this version's.
+        found.differences += check_schemas(folder, but_for=found.reproduced)
+    found.differences += check_history(folder)
     with found.checking("review"):
         Ledger.read(workspace.review_log)
     if (signatures := envelope_path(folder / RECEIPT)).exists():
         with found.checking("signature"):
-            Record.read(folder / RECEIPT, workspace.review_log).signed_in(read_document(signatures, DsseEnvelope))
+            ReviewedReceipt.read(folder / RECEIPT, workspace.review_log).signed_in(
+                read_document(signatures, DsseEnvelope)
+            )
     # One cause can stop several checks. It is told once.
-    found.differences = list({(each.where, each.what): each for each in found.differences}.values())
+    found.differences = list(
+        {(difference.where, difference.what): difference for difference in found.differences}.values()
+    )
     return found
 
 
@@ -78,7 +93,7 @@ def _check_run(
     found: Verification, workspace: Workspace, build: str, manifest: Manifest, languages: tuple[str, ...]
 ) -> None:
     folder = build_folder(workspace.file, build)
-    found.artifacts, found.same_code = len(listed_hashes(manifest)), manifest.code_sha256 == code_digest()
+    found.artifacts, found.same_code = len(manifest.hashes), manifest.code_sha256 == code_digest()
     found.differences += check_hashes(folder, manifest)
     if manifest.build.casefold() != build.casefold():
         found.differences.append(Difference("artifact", MANIFEST, "it is the manifest of another build"))
@@ -88,11 +103,11 @@ def _check_run(
     since = _since(manifest)
     if found.receipt:
         with found.checking("input"):
-            found.differences += changed_inputs(workspace, found.receipt.payload, since)
+            found.differences += changed_inputs(build_job(workspace, build, since), found.receipt.payload)
     # Another version may word these differently, and then only their hashes and schemas can be checked.
     if found.receipt and found.same_code:
         with found.checking("artifact"):
-            found.differences += check_pages(folder, manifest, found.receipt, workspace.review_log, languages)
+            found.differences += check_pages(workspace, folder, manifest, found.receipt, languages)
         with found.checking("artifact"):
             found.differences += check_deltas(folder, found.receipt)
     with found.checking("evidence"):
@@ -101,10 +116,16 @@ def _check_run(
         evidence, differences = find_evidence(workspace, build, recorded)
         found.differences += differences
         if evidence is not None:
-            documents = recompute(workspace, evidence, since)
+            job = build_job(workspace, build, since)
+            job.hashed = {boundary: evidence.get(boundary, []) for boundary in workspace.pathway.boundaries}
+            receipt, files = recompute(job)
             if found.receipt and not found.same_code:
-                documents = as_version(documents, found.receipt.payload.runner_version)
-            found.differences += compare(folder, documents, found.receipt)
+                # Another version may lay out its other files differently. Only its number may differ in the receipt.
+                receipt = with_version(receipt, found.receipt.payload.runner_version)
+                files = {RECEIPT: receipt.to_bytes()}
+            found.reproduced = {name for name, content in files.items() if read_if_there(folder / name) == content}
+            differing = [name for name in files if name not in found.reproduced]
+            found.differences += [not_reproduced(name, found.receipt, receipt) for name in differing]
             found.recomputed = True
 
 

@@ -1,48 +1,59 @@
 from collections.abc import Callable
 from functools import partial
 
-from contextsafe.contracts.base import Contract
+from contextsafe.contracts.build import Sources
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.readings import Reading
-from contextsafe.importers.reading import read_boundary
-from contextsafe.tasks.engine.step import BoundaryStep
-from contextsafe.tasks.engine.store import code_digest
+from contextsafe.importers.scan import read_boundary
+from contextsafe.importers.timeline import Batch
+from contextsafe.tasks.engine.step import BoundaryStep, BuildStep
+from contextsafe.tasks.engine.store import Store, code_digest
+from contextsafe.tasks.engine.workspace import listed_sources
+
+
+class ListSources(BuildStep):
+    """Only this file and the findings name the exports, so renaming one reruns no other step."""
+
+    name, files, model = "sources", ("sources.json",), Sources
+    reads_exports = True
+    priority = 1  # A receipt is not shown before the list of what it judged.
+
+    def settings(self) -> dict[str, object]:
+        return {"files": self.compute()}
+
+    def compute(self) -> Sources:
+        return listed_sources(self.job.all_exports())
 
 
 class ReadBoundary(BoundaryStep):
-    @property
-    def name(self) -> str:
-        return f"boundary:{self.checkpoint}"
-
-    def _how_to_read(self) -> dict[str, object]:
-        workspace = self.job.workspace
-        settings = workspace.pathway.boundaries[self.checkpoint].read_settings
-        watch = workspace.watch(self.checkpoint)
-        return {
-            "settings": settings.to_data(),
-            "patients": workspace.roster.to_data(),
-            "since": self.job.since,
-            "watch": watch.to_data() if watch else None,
-        }
+    kind, folder, model = "boundary", "boundaries", Reading
+    reads_exports = True
 
     def settings(self) -> dict[str, object]:
+        return {"evidence": sorted({source.sha256 for source in self.job.exports(self.boundary)}), **self._how()}
+
+    def compute(self) -> Reading:
+        job = self.job
+        intake = job.workspace.intake(self.boundary, job.since)
+        intake.progress = partial(job.progress, self.boundary) if job.progress else None
+        how = digest([self.name, self._how(), code_digest()])
+        remember = partial(self._remembered, job.store, how) if job.store else None
+        return read_boundary(job.exports(self.boundary), intake, remember)
+
+    def _how(self) -> dict[str, object]:
+        """All but the files that the reading depends on."""
+        intake = self.job.workspace.intake(self.boundary)
         return {
-            "evidence": sorted({source.sha256 for source in self.job.sources[self.checkpoint]}),
-            **self._how_to_read(),
+            "settings": intake.settings.to_data(),
+            "patients": intake.gate.roster.to_data(),
+            "since": self.job.since,
+            "leaks": [intake.borrowed_fields, intake.leaks and intake.leaks.to_data()],
         }
 
-    def compute(self) -> dict[str, Contract]:
-        intake = self.job.workspace.intake(self.checkpoint, self.job.since)
-        intake.progress = partial(self.job.progress, self.checkpoint) if self.job.progress else None
-        remember = partial(self._remembered, digest([self.name, self._how_to_read(), code_digest()]))
-        return {
-            f"boundaries/{self.checkpoint}.json": read_boundary(self.job.sources[self.checkpoint], intake, remember)
-        }
-
-    def _remembered(self, how: str, batch: list[str], read: Callable[[], Reading]) -> Reading:
-        key = digest([how, batch])
-        if recalled := self.job.store.recall(key):
-            return Reading.model_validate_json(recalled[1]["batch"])
-        reading = read()
-        self.job.store.save(key, {"batch": reading.model_dump_json(exclude_none=True).encode()}, self.job.token)
-        return reading
+    def _remembered(self, store: Store, how: str, names: list[str], read: Callable[[], Batch]) -> Batch:
+        key = digest([how, names])
+        if recalled := store.recall(key):
+            return Batch.model_validate_json(recalled[1]["batch"])
+        batch = read()
+        store.save(key, {"batch": batch.model_dump_json(by_alias=True, exclude_none=True).encode()}, self.job.token)
+        return batch

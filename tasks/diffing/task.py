@@ -1,17 +1,16 @@
 from dataclasses import dataclass
 
-from contextsafe.contracts.base import Contract
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.engine.job import Work
-from contextsafe.tasks.engine.step import Step
+from contextsafe.tasks.engine.job import Job
+from contextsafe.tasks.engine.step import Needs, Step
 from contextsafe.tasks.rendering.pages import delta_page
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class TwoReceipts(Work):
-    """Two stored receipts, taken as they are."""
+class DiffJob(Job):
+    """Two stored receipts, taken as they are. The folder is the later build's."""
 
     before: Receipt
     after: Receipt
@@ -19,26 +18,33 @@ class TwoReceipts(Work):
 
 
 class Diff(Step):
-    job: TwoReceipts
-    name = "diff"
+    job: DiffJob
+    name, model = "diff", Delta
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (f"diff-{self.job.builds[0]}/delta.json",)
 
     def settings(self) -> dict[str, object]:
-        return {"before": self.job.before.payload_sha256, "after": self.job.after.payload_sha256}
+        return {"before": self.job.before.payload_sha256, "after": self.job.after.payload_sha256, "files": self.files}
 
-    def compute(self) -> dict[str, Contract]:
-        return {"delta.json": compare_receipts(self.job.before, self.job.after)}
+    def compute(self) -> Delta:
+        return compare_receipts(self.job.before, self.job.after)
 
 
 class RenderDiff(Step):
-    job: TwoReceipts
+    job: DiffJob
     name = "render:delta"
 
-    def requires(self) -> dict[str, Step]:
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (f"diff-{self.job.builds[0]}/delta.html",)
+
+    def needs(self) -> Needs:
         return {"delta": self.clone(Diff)}
 
     def settings(self) -> dict[str, object]:
         return {"lang": self.job.lang, "builds": self.job.builds}
 
-    def compute(self) -> dict[str, bytes]:
-        delta = self.requires()["delta"].load(Delta)
-        return {"delta.html": delta_page(delta, self.job.lang, " → ".join(self.job.builds))}
+    def compute(self, delta: Delta) -> bytes:
+        return delta_page(delta, self.job.lang, " → ".join(self.job.builds))

@@ -17,7 +17,7 @@ from contextsafe.contracts.divergence import (
     Gap,
 )
 from contextsafe.contracts.outcomes import FAIL_REASONS, NOT_SEEN, GapReason, Result
-from contextsafe.contracts.rulebook import Station
+from contextsafe.contracts.pathway import upstream_of
 
 # A value that is cleared, or that a receiver cannot recognise, is simply missing from there on.
 _LEAVES_NOTHING = {"value_cleared", "name_type_lost", "context_lost", "spcu_scope_lost", "former_name_shown"}
@@ -25,11 +25,10 @@ _FOLLOWS_FROM_THAT = {"value_dropped", "period_lost"}
 _UNCLEAR = {"ambiguous_evidence", "incomplete_export", "preliminary_only"}
 
 
-def find_divergence(stations: Sequence[Station], results: Sequence[Result]) -> Divergence:
-    earlier: dict[str | None, list[str]] = {None: []}
-    for station in stations:
-        earlier[station.checkpoint] = [station.after, *earlier[station.after]] if station.after else []
-    paths: dict[tuple[str, str], dict[str, list[Result]]] = defaultdict(lambda: {s.checkpoint: [] for s in stations})
+def find_divergence(follows: dict[str, str | None], results: Sequence[Result]) -> Divergence:
+    """`follows` gives the boundary that each one comes after, in the pathway's order."""
+    earlier = {boundary: upstream_of(boundary, follows) for boundary in follows}
+    paths: dict[tuple[str, str], dict[str, list[Result]]] = defaultdict(lambda: {name: [] for name in follows})
     for result in results:
         paths[result.case_id, result.concept][result.checkpoint].append(result)
     findings, concepts = [], []
@@ -38,14 +37,18 @@ def find_divergence(stations: Sequence[Station], results: Sequence[Result]) -> D
         origins = list(path.findings())
         findings += origins
         concepts.append(path.summary(origins))
-    order = [station.checkpoint for station in stations]
+    order = list(follows)
     return Divergence(
         pathway=tuple(order),
-        follows={station.checkpoint: station.after for station in stations},
+        follows=follows,
         findings=tuple(sorted(findings, key=lambda finding: order.index(finding.checkpoint))),
         gaps=tuple(sorted(_gaps(results), key=lambda gap: (order.index(gap.checkpoint), gap.reason))),
         concepts=tuple(concepts),
     )
+
+
+def _has_failed(result: Result) -> bool:
+    return result.status == "fail"
 
 
 def _is_decided(result: Result) -> bool:
@@ -68,62 +71,64 @@ class _Path:
     """One case and concept. `earlier` lists the boundaries before each, nearest first."""
 
     outcomes: dict[str, list[Result]]
-    earlier: dict[str | None, list[str]]
+    earlier: dict[str, list[str]]
 
     def findings(self) -> Iterator[Finding]:
         origins: dict[str, _Origin] = defaultdict(_Origin)
         began: dict[int, str] = {}
-        for checkpoint, results in self.outcomes.items():
-            for result in (each for each in results if each.status == "fail"):
+        for boundary, results in self.outcomes.items():
+            for result in filter(_has_failed, results):
                 cause = self._echoed(result)
-                began[id(result)] = began[id(cause)] if cause else checkpoint
+                began[id(result)] = began[id(cause)] if cause else boundary
                 if cause:
-                    origins[began[id(cause)]].echoes[checkpoint] = None
+                    origins[began[id(cause)]].echoes[boundary] = None
                 else:
-                    origins[checkpoint].results.append(result)
-        return (self._finding(checkpoint, origin) for checkpoint, origin in origins.items())
+                    origins[boundary].results.append(result)
+        return (self._finding(boundary, origin) for boundary, origin in origins.items())
 
     def _echoed(self, result: Result) -> Result | None:
         """The same failure at the nearest boundary that decided the matter, if there is one."""
-        for checkpoint in self.earlier[result.checkpoint]:
-            same_item = [each for each in self.outcomes[checkpoint] if each.item == result.item]
-            same_rule = [each for each in same_item if each.rule_id == result.rule_id]
+        for boundary in self.earlier[result.checkpoint]:
+            same_item = [other for other in self.outcomes[boundary] if other.item == result.item]
+            same_rule = [other for other in same_item if other.rule_id == result.rule_id]
             if any(map(_is_decided, same_rule or same_item)):
-                return next((each for each in same_item if _explains(each, result)), None)
+                return next((other for other in same_item if _explains(other, result)), None)
             if result.item == "forbidden" and not same_item:
                 break  # That boundary may carry it, so passing it on is a fault of its own.
         return None
 
-    def _was_seen(self, checkpoint: str) -> bool:
-        return any(each.status != "blocked" and each.reason not in NOT_SEEN for each in self.outcomes[checkpoint])
+    def _was_seen(self, boundary: str) -> bool:
+        return any(result.status != "blocked" and result.reason not in NOT_SEEN for result in self.outcomes[boundary])
 
-    def _finding(self, checkpoint: str, origin: _Origin) -> Finding:
-        first, before = origin.results[0], self.earlier[checkpoint]
-        after = next((each for each in before if self._was_seen(each)), None)
+    def _finding(self, boundary: str, origin: _Origin) -> Finding:
+        first, before = origin.results[0], self.earlier[boundary]
+        after = next((name for name in before if self._was_seen(name)), None)
         between = before[: before.index(after)] if after else before
-        reasons = tuple(reason for reason in FAIL_REASONS if any(each.reason == reason for each in origin.results))
+        reasons = tuple(reason for reason in FAIL_REASONS if any(result.reason == reason for result in origin.results))
         return Finding(
-            finding_id="F-" + digest([first.case_id, first.concept, checkpoint])[:8],
+            finding_id="F-" + digest([first.case_id, first.concept, boundary])[:8],
             case_id=first.case_id,
             concept=first.concept,
-            checkpoint=checkpoint,
+            checkpoint=boundary,
             after=after,
-            unobserved=tuple(each for each in reversed(between) if self.outcomes[each]),
+            unobserved=tuple(name for name in reversed(between) if self.outcomes[name]),
             reason=reasons[0],
             reasons=reasons,
-            rule_ids=tuple(sorted({each.rule_id for each in origin.results})),
+            rule_ids=tuple(sorted({result.rule_id for result in origin.results})),
             echoes=tuple(origin.echoes),
-            failure_sha256=digest(sorted({(each.item or "", each.failure_sha256 or "") for each in origin.results})),
+            failure_sha256=digest(
+                sorted({(result.item or "", result.failure_sha256 or "") for result in origin.results})
+            ),
         )
 
     def summary(self, origins: list[Finding]) -> ConceptPath:
-        states = tuple(self._state(checkpoint) for checkpoint in self.outcomes)
+        states = tuple(self._state(boundary) for boundary in self.outcomes)
         observed = [state.checkpoint for state in states if state.state == "observed"]
         unclear = any(state.state == "ambiguous" for state in states)
         agreement: Agreement = "indeterminate" if unclear else "agreed_where_observed" if observed else "unobserved"
-        first = next(each for results in self.outcomes.values() for each in results)
+        first = next(result for results in self.outcomes.values() for result in results)
         moves = {finding.checkpoint: finding.after for finding in origins if finding.after} | self._recoveries(observed)
-        at = next((checkpoint for checkpoint in self.outcomes if checkpoint in moves), None)
+        at = next((boundary for boundary in self.outcomes if boundary in moves), None)
         stayed: Agreement = agreement if unclear or len(observed) > 1 else "unobserved"
         return ConceptPath(
             case_id=first.case_id,
@@ -137,22 +142,26 @@ class _Path:
 
     def _recoveries(self, observed: list[str]) -> dict[str, str]:
         """Where a value is right again, which is a change from the boundary before too."""
-        failing = {name for name in observed if any(each.status == "fail" for each in self.outcomes[name])}
-        before = {name: next((each for each in self.earlier[name] if each in observed), "") for name in observed}
-        return {name: previous for name, previous in before.items() if previous in failing and name not in failing}
+        failing = {name for name in observed if any(map(_has_failed, self.outcomes[name]))}
+        recoveries = {}
+        for boundary in observed:
+            previous = next((name for name in self.earlier[boundary] if name in observed), "")
+            if previous in failing and boundary not in failing:
+                recoveries[boundary] = previous
+        return recoveries
 
-    def _state(self, checkpoint: str) -> CheckpointState:
-        results = self.outcomes[checkpoint]
-        hashes = sorted({sha for each in results for sha in each.observed_sha256s})
-        return CheckpointState(checkpoint=checkpoint, state=_how_seen(results), value_sha256s=tuple(hashes))
+    def _state(self, boundary: str) -> CheckpointState:
+        results = self.outcomes[boundary]
+        hashes = sorted({sha for result in results for sha in result.observed_sha256s})
+        return CheckpointState(checkpoint=boundary, state=_how_seen(results), value_sha256s=tuple(hashes))
 
 
 def _how_seen(results: list[Result]) -> Literal["observed", "unobserved", "ambiguous"]:
-    if any(each.status == "fail" for each in results):
+    if any(map(_has_failed, results)):
         return "observed"
-    if any(each.reason in _UNCLEAR for each in results):
+    if any(result.reason in _UNCLEAR for result in results):
         return "ambiguous"
-    return "observed" if any(each.status == "pass" for each in results) else "unobserved"
+    return "observed" if any(result.status == "pass" for result in results) else "unobserved"
 
 
 def _gaps(results: Sequence[Result]) -> Iterator[Gap]:
@@ -160,14 +169,14 @@ def _gaps(results: Sequence[Result]) -> Iterator[Gap]:
     for result in results:
         if result.status in ("indeterminate", "blocked"):
             groups[result.checkpoint, result.reason].append(result)
-    for (checkpoint, reason), members in groups.items():
+    for (boundary, reason), members in groups.items():
         yield Gap(
-            finding_id="G-" + digest([checkpoint, reason])[:8],
-            checkpoint=checkpoint,
+            finding_id="G-" + digest([boundary, reason])[:8],
+            checkpoint=boundary,
             status="blocked" if members[0].status == "blocked" else "indeterminate",
             reason=cast(GapReason, reason),
-            case_ids=tuple(sorted({each.case_id for each in members})),
-            concepts=tuple(dict.fromkeys(each.concept for each in members)),
+            case_ids=tuple(sorted({result.case_id for result in members})),
+            concepts=tuple(dict.fromkeys(result.concept for result in members)),
             rules=len(members),
-            failure_sha256=digest(sorted({(each.case_id, each.concept, each.item or "") for each in members})),
+            failure_sha256=digest(sorted({(result.case_id, result.concept, result.item or "") for result in members})),
         )

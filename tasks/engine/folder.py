@@ -1,7 +1,7 @@
 """A build's folder: its visible files, its manifest, and the receipts that it has had before."""
 
 from base64 import b64decode
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from contextsafe.contracts.build import Manifest
 from contextsafe.contracts.canonical import digest, sha256
+from contextsafe.contracts.documents import Model
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.tasks.engine.documents import read_receipt
@@ -22,8 +23,8 @@ from contextsafe.tasks.engine.files import (
     unwritable,
     write_atomically,
 )
-from contextsafe.tasks.engine.job import Done
 from contextsafe.tasks.engine.store import CACHE_FOLDER
+from contextsafe.tasks.engine.workspace import build_folder
 
 RECEIPT, MANIFEST, SUMS = "receipt.json", "manifest.json", "SHA256SUMS"
 SIGNATURES = ".dsse.json"
@@ -36,6 +37,10 @@ _VERDICT_FILES = (SUMS, "junit.xml", "findings.html", "findings.csv", "receipt.h
 class BuildFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+
+    @classmethod
+    def of(cls, pathway_file: Path, build: str) -> "BuildFolder":
+        return cls(build_folder(pathway_file, build))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -73,30 +78,48 @@ class BuildFolder:
     def shows(self, files: dict[str, bytes]) -> bool:
         return all(read_if_there(self.path / name) == content for name, content in files.items())
 
+    def load(self, name: str, model: type[Model]) -> Model:
+        """One of the run's documents, refused unless it has the hash that the manifest gives it."""
+        manifest, content = self.manifest(), read_if_there(self.path / name)
+        if content is None or manifest is None or sha256(content) != manifest.hashes.get(name):
+            cause = "this file is missing, or is not the one that the run wrote"
+            raise Refusal("artifact_changed", str(self.path / name), cause, "Run the build again.")
+        return model.model_validate_json(content)
+
     def withdraw(self) -> None:
+        """Move the receipt to the history, and delete whatever tells its verdict."""
         if self.path.is_dir():
             with self.locked():
                 self._retire_receipt()
 
+    def show(self, files: dict[str, bytes]) -> None:
+        """Put these files in the folder, beside the others."""
+        if not self.shows(files):
+            with self.locked():
+                self._write(files)
+
     def publish(self, files: dict[str, bytes]) -> None:
-        """Make the folder show exactly these files. The receipt comes after all that it stands for."""
-        if self.shows(files):
-            return
+        """Make the folder show these files, and no others of an earlier run."""
         with self.locked():
             earlier = self.manifest()
-            listed = {name for step in (earlier.steps if earlier else ()) for name in step.outputs}
-            if RECEIPT not in files or not self.shows({RECEIPT: files[RECEIPT]}):
+            if RECEIPT not in files:
                 self._retire_receipt()
-            for name in listed - files.keys():
+            for name in earlier.hashes.keys() - files.keys() if earlier else ():
                 if (self.path / name).resolve().is_relative_to(self.path.resolve()):
                     (self.path / name).unlink(missing_ok=True)
-            last = (RECEIPT, *reversed(_VERDICT_FILES))
-            for name in sorted(files, key=lambda name: last.index(name) if name in last else -1):
-                if not self.shows({name: files[name]}):
-                    write_atomically(self.path / name, files[name])
-            was_signed = any(self.path.glob(f"history/*{SIGNATURES}"))
-            if RECEIPT in files and was_signed and not (self.path / _CURRENT_SIGNATURES).exists():
-                self._move(self._history(_name_of(files[RECEIPT]), SIGNATURES), self.path / _CURRENT_SIGNATURES)
+            self._write(files)
+
+    def _write(self, files: dict[str, bytes]) -> None:
+        """The receipt comes after all that it stands for. One that was signed before gets its signatures back."""
+        if RECEIPT in files and not self.shows({RECEIPT: files[RECEIPT]}):
+            self._retire_receipt()
+        last = (RECEIPT, *reversed(_VERDICT_FILES))
+        for name in sorted(files, key=lambda name: last.index(name) if name in last else -1):
+            if not self.shows({name: files[name]}):
+                write_atomically(self.path / name, files[name])
+        was_signed = RECEIPT in files and any(self.path.glob(f"history/*{SIGNATURES}"))
+        if was_signed and not (self.path / _CURRENT_SIGNATURES).exists():
+            self._move(self._history(_name_of(files[RECEIPT]), SIGNATURES), self.path / _CURRENT_SIGNATURES)
 
     def _history(self, name: str, suffix: str) -> Path:
         return self.path / "history" / f"{name}{suffix}"
@@ -158,9 +181,7 @@ def _signed_in(signatures: bytes) -> str | None:
         return None
 
 
-def visible_files(manifest: Manifest, steps: Sequence[Done]) -> dict[str, bytes]:
-    files = {name: content for step in steps for name, content in step.files.items()} | {MANIFEST: manifest.to_bytes()}
-    hashes = {name: sha for step in steps for name, sha in step.record.outputs.items()} | {
-        MANIFEST: sha256(files[MANIFEST])
-    }
-    return files | {SUMS: "".join(f"{sha}  {name}\n" for name, sha in sorted(hashes.items())).encode()}
+def checksums(manifest: Manifest, written: bytes) -> bytes:
+    """SHA256SUMS, for a manifest that was written as these bytes."""
+    hashes = manifest.hashes | {MANIFEST: sha256(written)}
+    return "".join(f"{sha}  {name}\n" for name, sha in sorted(hashes.items())).encode()

@@ -1,39 +1,46 @@
 """What the steps of one run share."""
 
 import secrets
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from pathlib import Path
-from typing import Any
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Any
 
-from contextsafe.contracts.build import SourceFile, Sources, StepRecord
-from contextsafe.contracts.canonical import digest
+from contextsafe.contracts.build import StepRecord
+from contextsafe.contracts.receipt import Receipt
 from contextsafe.importers.streams import Source
-from contextsafe.tasks.engine.store import CACHE_FOLDER, Store, code_digest
-from contextsafe.tasks.engine.workspace import Workspace, build_folder
+from contextsafe.tasks.engine.folder import BuildFolder
+from contextsafe.tasks.engine.store import Store
+from contextsafe.tasks.engine.workspace import Workspace
+
+if TYPE_CHECKING:
+    from contextsafe.contracts.plan import CompiledPlan
 
 
 @dataclass
-class Done:
-    """A finished step. `documents` holds its outputs once they are parsed."""
+class FinishedStep:
+    """`document` holds what its file says, once that is known. `was_shown` is set when this run writes its files."""
 
     record: StepRecord
     files: dict[str, bytes]
     ran: bool
-    documents: dict[str, Any] = field(default_factory=dict)
+    document: Any = None
+    was_shown: bool = False
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Work:
-    """`label` is the same wherever the same work is asked for, so that a central scheduler can share it out."""
+class Job:
+    """`label` is the same wherever the same work is asked for, so that a central scheduler can share it out.
 
-    store: Store
-    label: str
+    With no `store`, nothing is reused or kept.
+    """
+
+    folder: BuildFolder
+    store: Store | None = None
+    label: str = ""
     lang: str = "en-US"
     token: str = field(default_factory=lambda: secrets.token_hex(8))
-    done: dict[str, Done] = field(default_factory=dict)
+    finished: dict[str, FinishedStep] = field(default_factory=dict)
     errors: list[BaseException] = field(default_factory=list)
 
     def __repr__(self) -> str:
@@ -42,52 +49,27 @@ class Work:
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Job(Work):
-    """One build of one pathway. `progress` hears how many bytes of a boundary were just read."""
+class BuildJob(Job):
+    """One build of one pathway."""
 
     workspace: Workspace
     build: str
-    since: datetime | None
-    sources: dict[str, list[Source]]
+    since: datetime | None = None
+    plan: "CompiledPlan | None" = None
+    pack_is_approved: bool = False
+    # Gives a receipt's known issues, each with its last day.
+    accepted: Callable[[Receipt], dict[str, date]] | None = None
+    # Tasks that put exports in the evidence folders. No step looks there until they are complete.
+    producers: Sequence[Any] = ()
+    # Hears how many bytes of a boundary were just read.
     progress: Callable[[str, int], None] | None = None
+    hashed: dict[str, list[Source]] = field(default_factory=dict)
 
-    @classmethod
-    def prepare(
-        cls,
-        pathway_file: Path,
-        build: str,
-        since: datetime | None,
-        lang: str,
-        meanwhile: Callable[[], None],
-    ) -> "Job":
-        """Hashing the evidence leaves the interpreter free, so `meanwhile` and the pack are done beside it."""
-        build_folder(pathway_file, build)
-        workspace = Workspace.open(pathway_file)
-        with ThreadPoolExecutor(1) as aside:
-            hashing = {name: aside.submit(workspace.sources, name, build) for name in workspace.pathway.boundaries}
-            documents = [each.digest() for each in (workspace.pathway, workspace.pack, *workspace.profiles.values())]
-            asked = [documents, workspace.sign_off_digests(), build, since, lang, code_digest()]
-            meanwhile()
-        sources = {name: each.result() for name, each in hashing.items()}
-        asked.append([[(source.name, source.sha256) for source in each] for each in sources.values()])
-        return cls(
-            store=Store(pathway_file.parent / CACHE_FOLDER),
-            label=f"{workspace.pathway.name}/{build}/{digest(asked)[:12]}",
-            lang=lang,
-            workspace=workspace,
-            build=build,
-            since=since,
-            sources=sources,
-        )
+    def exports(self, boundary: str) -> list[Source]:
+        """A boundary's files, as they were when they were first asked for."""
+        if boundary not in self.hashed:
+            self.hashed[boundary] = self.workspace.sources(boundary, self.build)
+        return self.hashed[boundary]
 
-    @property
-    def folder(self) -> Path:
-        return build_folder(self.workspace.file, self.build)
-
-    def source_files(self) -> Sources:
-        return Sources(
-            boundaries={
-                checkpoint: tuple(SourceFile(path=each.name, sha256=each.sha256, size=each.size) for each in sources)
-                for checkpoint, sources in self.sources.items()
-            }
-        )
+    def all_exports(self) -> dict[str, list[Source]]:
+        return {boundary: self.exports(boundary) for boundary in self.workspace.pathway.boundaries}

@@ -23,7 +23,7 @@ _LIBRARIES = (
 )
 
 
-class Entry(Contract):
+class StoredStep(Contract):
     """`made_by` is the run that did the work."""
 
     key: Sha256
@@ -62,19 +62,26 @@ class Store:
 
     def save(self, key: str, outputs: dict[str, bytes], made_by: str) -> None:
         """The objects go first, so that a key never names one that is not there."""
-        entry = Entry(key=key, outputs={name: self.put(content) for name, content in outputs.items()}, made_by=made_by)
-        write_atomically(self.key_path(key), entry.to_bytes())
+        stored = StoredStep(
+            key=key, outputs={name: self.put(content) for name, content in outputs.items()}, made_by=made_by
+        )
+        write_atomically(self.key_path(key), stored.to_bytes())
 
-    def recall(self, key: str) -> tuple[Entry, dict[str, bytes]] | None:
+    def recall(self, key: str) -> tuple[StoredStep, dict[str, bytes]] | None:
+        """What was saved under this key, unless any of it is missing or damaged."""
         try:
-            entry = Entry.model_validate_json(read_if_there(self.key_path(key)) or b"")
+            stored = StoredStep.model_validate_json(read_if_there(self.key_path(key)) or b"")
         except ValidationError:
             return None
-        outputs = {name: content for name, sha in entry.outputs.items() if (content := self.get(sha)) is not None}
-        return (entry, outputs) if entry.key == key and len(outputs) == len(entry.outputs) > 0 else None
+        outputs = {name: content for name, sha in stored.outputs.items() if (content := self.get(sha)) is not None}
+        return (stored, outputs) if stored.key == key and len(outputs) == len(stored.outputs) > 0 else None
 
     def forget(self, key: str) -> None:
         self.key_path(key).unlink(missing_ok=True)
+
+
+def step_key(name: str, inputs: dict[str, str], code_sha256: str) -> str:
+    return digest({"step": name, "inputs": inputs, "code": code_sha256})
 
 
 @cache

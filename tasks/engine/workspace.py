@@ -6,24 +6,22 @@ from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.build import SourceFile, Sources
+from contextsafe.contracts.documents import nearest_hint
+from contextsafe.contracts.errors import Refusal, inside
 from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.pack import Pack
 from contextsafe.contracts.pathway import REVIEW_LOG, Pathway, is_portable_name
+from contextsafe.importers.formats import FORMATS
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.leaks import Watch
+from contextsafe.importers.leaks import LeakScanner
 from contextsafe.importers.streams import Source, is_litter
 from contextsafe.tasks.engine.documents import read_document, read_profile
-from contextsafe.tasks.engine.pack_folder import APPROVALS, read_pack
+from contextsafe.tasks.engine.pack_folder import read_pack
 from contextsafe.tasks.engine.patterns import matching_files
-
-if TYPE_CHECKING:
-    from contextsafe.contracts.plan import CompiledPlan
-    from contextsafe.pipeline.review.ledger import Ledger
 
 
 def build_folder(pathway_file: Path, build: str) -> Path:
@@ -46,6 +44,14 @@ def review_log_for(receipt: Path) -> Path:
     return Workspace.open(pathway).review_log if pathway.exists() else home / REVIEW_LOG
 
 
+def listed_sources(exports: dict[str, list[Source]]) -> Sources:
+    """Each boundary's files, as sources.json lists them."""
+    listed = {}
+    for boundary, sources in exports.items():
+        listed[boundary] = tuple(SourceFile(path=file.name, sha256=file.sha256, size=file.size) for file in sources)
+    return Sources(boundaries=listed)
+
+
 @dataclass(frozen=True)
 class Workspace:
     file: Path
@@ -55,7 +61,12 @@ class Workspace:
     def open(cls, file: Path) -> "Workspace":
         if file.suffix.lower() != ".toml":
             raise Refusal("invalid_document", str(file), "a pathway is a .toml file", "Give the path of pathway.toml.")
-        return cls(file, read_document(file, Pathway))
+        pathway = read_document(file, Pathway)
+        for name, boundary in pathway.boundaries.items():
+            if boundary.format and boundary.format not in FORMATS:
+                where, mend = f"{file}, boundaries.{name}.format", f"Use one of {', '.join(FORMATS)}."
+                raise Refusal("invalid_document", where, "this is no format that can be read", mend)
+        return cls(file, pathway)
 
     def path(self, written: str) -> Path:
         return self.file.parent / written.replace("\\", "/")
@@ -67,10 +78,8 @@ class Workspace:
     @cached_property
     def roster(self) -> Roster:
         cases = self.pack.cases  # A refusal of the pack names its own file.
-        try:
+        with inside(str(self.file)):
             return Roster.of(cases, self.pathway.patients)
-        except Refusal as refusal:
-            raise refusal.inside(str(self.file)) from None
 
     @cached_property
     def glossary(self) -> Glossary:
@@ -85,57 +94,26 @@ class Workspace:
     def review_log(self) -> Path:
         return self.path(self.pathway.review_log)
 
-    # Most runs have no log, plan or approvals, so these import their code only where there is one.
-
-    @cached_property
-    def review(self) -> "Ledger | None":
-        if not self.review_log.exists():
-            return None
-        from contextsafe.pipeline.review.ledger import Ledger
-
-        return Ledger.read(self.review_log)
-
-    @cached_property
-    def plan(self) -> "CompiledPlan | None":
-        if not (self.pathway.plan and self.pathway.engagement):
-            return None
-        from contextsafe.tasks.plan.packs import describe_folder
-        from contextsafe.tasks.plan.plans import compile_plan
-
-        pack = describe_folder(self.path(self.pathway.pack), self.pack)
-        plan, engagement = self.path(self.pathway.plan), self.path(self.pathway.engagement)
-        return compile_plan(plan, engagement, pack, self.pathway.as_of, list(self.pathway.boundaries))
-
-    @cached_property
-    def pack_is_approved(self) -> bool:
-        folder = self.path(self.pathway.pack)
-        if not (folder / APPROVALS).exists():
-            return False
-        from contextsafe.tasks.plan.packs import describe_folder, objections
-
-        return not any(objections(describe_folder(folder, self.pack), self.pathway.as_of))
-
-    def sign_off_digests(self) -> list[object]:
-        """What the log, the plan and the approvals add to a run. Any of them that cannot be used is refused."""
-        return [self.review and self.review.head, self.plan and self.plan.digest(), self.pack_is_approved]
-
-    def intake(self, checkpoint: str, since: datetime | None = None) -> Intake:
-        settings = self.pathway.boundaries[checkpoint].read_settings
+    def intake(self, boundary: str, since: datetime | None = None) -> Intake:
+        """How `run` reads this boundary."""
+        settings = self.pathway.boundary(boundary)
         gate = Gate(self.roster, skip_others=settings.other_patients == "skip")
-        return Intake(checkpoint, settings, gate, since, watch=self.watch(checkpoint))
+        leaks = LeakScanner.of(self.pack.cases, settings.must_not_carry) if settings.must_not_carry else None
+        return Intake(boundary, settings.read_settings, gate, since, self.pathway.borrowed_fields(boundary), leaks)
 
-    def watch(self, checkpoint: str) -> Watch | None:
-        boundaries = self.pathway.boundaries
-        forbidden, read_already = boundaries[checkpoint].must_not_carry, boundaries[checkpoint].fields.values()
-        fields = [{k: v for k, v in each.fields.items() if v not in read_already} for each in boundaries.values()]
-        return Watch.of(self.pack.cases, forbidden, fields) if forbidden else None
+    def check_boundary(self, name: str, where: str) -> None:
+        """Refuse a name that is no boundary's. `where` is the option or file that gave it."""
+        names = self.pathway.boundaries
+        if name not in names:
+            mend = nearest_hint(name, set(names)) or f"Use one of {', '.join(names)}."
+            raise Refusal("unknown_boundary", where, "the pathway has no such boundary", mend)
 
-    def patterns(self, checkpoint: str, build: str) -> list[str]:
-        written = self.pathway.boundaries[checkpoint].files or [f"evidence/{{build}}/{checkpoint}/**/*"]
+    def patterns(self, boundary: str, build: str) -> list[str]:
+        written = self.pathway.boundaries[boundary].files or [f"evidence/{{build}}/{boundary}/**/*"]
         return [pattern.replace("\\", "/").replace("{build}", build) for pattern in written]
 
-    def evidence_files(self, checkpoint: str, build: str) -> list[str]:
-        patterns = self.patterns(checkpoint, build)
+    def evidence_files(self, boundary: str, build: str) -> list[str]:
+        patterns = self.patterns(boundary, build)
         return sorted({name for pattern in patterns for name in matching_files(self.file.parent, pattern)})
 
     def unclaimed(self, build: str, sources: Iterable[Source]) -> list[str]:
@@ -150,9 +128,9 @@ class Workspace:
             and any(path.is_file() and not is_litter(path.name) for path in chain([entry], entry.rglob("*")))
         ]
 
-    def sources(self, checkpoint: str, build: str) -> list[Source]:
+    def sources(self, boundary: str, build: str) -> list[Source]:
         # A name that is not valid in the system's encoding could not be written to sources.json.
         return [
             Source.at(self.file.parent / name, name.encode(errors="replace").decode())
-            for name in self.evidence_files(checkpoint, build)
+            for name in self.evidence_files(boundary, build)
         ]

@@ -7,70 +7,89 @@ from contextsafe.contracts.lab_table import ExpectedResult
 from contextsafe.contracts.observations import Observation
 from contextsafe.contracts.outcomes import FailReason
 from contextsafe.contracts.terminology import fold_unit
-from contextsafe.contracts.values import Bounds, LabResult, same_number
-from contextsafe.tasks.evaluation.differences import WHOLE, Difference
+from contextsafe.contracts.values import LAB, Bounds, LabResult, same_number
+from contextsafe.tasks.evaluation.check import WHOLE, Outcome
+from contextsafe.tasks.evaluation.differences import local_facets
+from contextsafe.tasks.evaluation.newest import result_of
 
-_SATISFIES = {"N": (None, "N"), "H": ("H", "HH", "HU"), "L": ("L", "LL", "LU")}
+_SATISFIES: dict[str | None, tuple[str | None, ...]] = {
+    "N": (None, "N"),
+    "H": ("H", "HH", "HU"),
+    "L": ("L", "LL", "LU"),
+}
 
 
-def lab_differences(lab: ExpectedResult, observation: Observation, *, has_room_for_range: bool) -> Iterator[Difference]:
-    expected, seen = lab.result, observation.value
-    assert isinstance(seen, LabResult)
-    unreadable = observation.unreadable or ()
-    local = {token.facet for token in observation.unbound or ()}
-
-    def changed(facet: str, reason: FailReason, got: str) -> Difference:
-        return Difference(
-            facet,
-            "escaped_components" if "^" in got else "semantic_mismatch" if facet in local else reason,
-            got,
-        )
-
+def lab_differences(lab: ExpectedResult, observation: Observation) -> Iterator[Outcome]:
+    """A result's number, unit, range and flag are each judged apart."""
+    expected, seen, unreadable = lab.result, result_of(observation), observation.unreadable or ()
     if observation.state:
-        yield Difference("value", "value_cleared", "")
+        yield Outcome("fail", "value_cleared", "value", "")
         return
     if seen.value is None and "value" not in unreadable:
-        yield Difference(WHOLE, "value_dropped")
+        yield Outcome("fail", "value_dropped", WHOLE)
         return
+
     if seen.analyte != expected.analyte:
-        yield changed("analyte", "analyte_changed", seen.analyte or "")
+        yield _changed(observation, "analyte", "analyte_changed", seen.analyte or "")
     if not same_number(seen.value, expected.value):
-        yield Difference("value", "value_changed", _plain(seen.value))
+        yield Outcome("fail", "value_changed", "value", _plain(seen.value))
     if seen.unit is None:
-        yield Difference("unit", "unit_missing")
+        yield Outcome("fail", "unit_missing", "unit")
     elif fold_unit(seen.unit) != fold_unit(expected.unit or ""):
-        yield changed("unit", "unit_changed", seen.unit)
+        yield _changed(observation, "unit", "unit_changed", seen.unit)
     if seen.specimen_id not in (None, expected.specimen_id):
-        yield Difference("specimen", "wrong_specimen", seen.specimen_id)
-    shows_none = not seen.ranges and "range" not in unreadable
-    if "flag" in lab.accepts and shows_none and has_room_for_range and _warns(seen.flag, expected.flag):
-        return
-    if "range" not in unreadable:
-        yield from _range_differences(lab, seen)
-    if not flag_satisfies(seen.flag, expected.flag):
-        kind: FailReason = "flagged_normal" if seen.flag == "N" else "flag_changed"
-        yield changed("flag", kind, seen.flag) if seen.flag else Difference("flag", "flag_missing")
+        yield Outcome("fail", "wrong_specimen", "specimen", seen.specimen_id)
+    if not _warns_in_place_of_a_range(lab, observation):
+        if "range" not in unreadable:
+            yield from _range_differences(lab, seen)
+        yield from _flag_differences(expected, observation)
 
 
 def flag_satisfies(seen: str | None, expected: str | None) -> bool:
-    return seen in _SATISFIES.get(expected or "", (expected,))
+    """An in-range result may have flag N or none. HH and LL satisfy H and L."""
+    return seen in _SATISFIES.get(expected, (expected,))
 
 
-def _warns(flag: str | None, expected: str | None) -> bool:
-    """Whether a flag on a result with no range draws the eye, and not in the wrong direction."""
-    return flag in ("A", "AA") or (expected != "N" and flag in _SATISFIES.get(expected or "", ()))
+def _changed(observation: Observation, facet: str, reason: FailReason, seen: str) -> Outcome:
+    if "^" in seen:
+        reason = "escaped_components"
+    elif facet in local_facets(observation):
+        reason = "semantic_mismatch"
+    return Outcome("fail", reason, facet, seen)
 
 
-def _range_differences(lab: ExpectedResult, seen: LabResult) -> Iterator[Difference]:
-    accepted = [lab.result.ranges, lab.dual if "dual" in lab.accepts else ()]
-    said = " ".join(sorted(f"{_plain(bounds.low)}..{_plain(bounds.high)}" for bounds in seen.ranges))
+def _warns_in_place_of_a_range(lab: ExpectedResult, observation: Observation) -> bool:
+    """A table may accept no range, with a flag that draws the eye and not in the wrong direction."""
+    seen, expected = result_of(observation), lab.result
+    has_room = observation.sighting is not None and observation.sighting.can_carry(LAB, "range")
+    shows_no_range = has_room and not seen.ranges and "range" not in (observation.unreadable or ())
+    warns = seen.flag in ("A", "AA") or (expected.flag in ("H", "L") and flag_satisfies(seen.flag, expected.flag))
+    return "flag" in lab.accepts and shows_no_range and warns
+
+
+def _flag_differences(expected: LabResult, observation: Observation) -> Iterator[Outcome]:
+    flag = result_of(observation).flag
+    if flag_satisfies(flag, expected.flag):
+        return
+    if flag is None:
+        yield Outcome("fail", "flag_missing", "flag")
+    else:
+        yield _changed(observation, "flag", "flagged_normal" if flag == "N" else "flag_changed", flag)
+
+
+def _range_differences(lab: ExpectedResult, seen: LabResult) -> Iterator[Outcome]:
     if not seen.ranges:
-        yield Difference("range", "range_missing")
-    elif not any(_same_ranges(seen.ranges, ranges) for ranges in accepted):
+        yield Outcome("fail", "range_missing", "range")
+    elif _same_ranges(seen.ranges, lab.result.ranges) or (
+        "dual" in lab.accepts and _same_ranges(seen.ranges, lab.dual)
+    ):
+        units = {fold_unit(bounds.range_unit) for bounds in seen.ranges if bounds.range_unit}
+        if other_units := units - {fold_unit(lab.result.unit or "")}:
+            yield Outcome("fail", "range_unit_changed", "range", min(other_units))
+    else:
+        said = " ".join(sorted(f"{_plain(bounds.low)}..{_plain(bounds.high)}" for bounds in seen.ranges))
         is_another = any(_same_ranges(seen.ranges, [bounds]) for bounds in lab.other_contexts)
-        yield Difference("range", "range_for_other_context" if is_another else "range_changed", said)
-    elif units := {fold_unit(b.range_unit) for b in seen.ranges if b.range_unit} - {fold_unit(lab.result.unit or "")}:
-        yield Difference("range", "range_unit_changed", min(units))
+        yield Outcome("fail", "range_for_other_context" if is_another else "range_changed", "range", said)
 
 
 def _same_ranges(seen: Sequence[Bounds], expected: Sequence[Bounds]) -> bool:
@@ -79,11 +98,13 @@ def _same_ranges(seen: Sequence[Bounds], expected: Sequence[Bounds]) -> bool:
 
 def _same_bounds(seen: Bounds, expected: Bounds) -> bool:
     """What a source does not state about a bound is not held against it."""
-    stated = [
-        (getattr(seen, name), getattr(expected, name)) for name in ("low_inclusive", "high_inclusive", "range_for")
-    ]
-    return seen.same_numbers(expected) and all(got == wanted for got, wanted in stated if None not in (got, wanted))
+    for name in ("low_inclusive", "high_inclusive", "range_for"):
+        got, wanted = getattr(seen, name), getattr(expected, name)
+        if got is not None and wanted is not None and got != wanted:
+            return False
+    return seen.same_numbers(expected)
 
 
 def _plain(number: str | None) -> str:
+    """One spelling for each number, so that the same failure has the same hash."""
     return f"{Decimal(number).normalize():f}" if number and number[0] not in "<>" else number or ""

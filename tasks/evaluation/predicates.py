@@ -69,18 +69,20 @@ def not_overwritten_by(seen: Value, question: Question) -> bool:
     return fold(seen.value or "") not in other_values(question.case, question.rule.concept)
 
 
-class Row(NamedTuple):
+class PredicateRow(NamedTuple):
     holds: Callable[[Value, Question], bool]
     passes_as: Reason
     fails_as: FailReason
 
 
-PREDICATES: dict[Predicate, Row] = {
-    "exact": Row(exact, "affirmative_evidence_match", "semantic_mismatch"),
-    "present": Row(present, "value_present", "value_not_present"),
-    "status_preserved": Row(status_preserved, "status_preserved", "status_not_preserved"),
-    "not_coerced": Row(not_coerced, "value_not_coerced", "value_coerced"),
-    "record_count": Row(record_count, "record_count_preserved", "record_count_changed"),
-    "preserved_across": Row(preserved_across, "value_preserved_across_checkpoints", "value_changed_across_checkpoints"),
-    "not_overwritten_by": Row(not_overwritten_by, "value_not_overwritten", "overwritten_by_other_concept"),
+PREDICATES: dict[Predicate, PredicateRow] = {
+    "exact": PredicateRow(exact, "affirmative_evidence_match", "semantic_mismatch"),
+    "present": PredicateRow(present, "value_present", "value_not_present"),
+    "status_preserved": PredicateRow(status_preserved, "status_preserved", "status_not_preserved"),
+    "not_coerced": PredicateRow(not_coerced, "value_not_coerced", "value_coerced"),
+    "record_count": PredicateRow(record_count, "record_count_preserved", "record_count_changed"),
+    "preserved_across": PredicateRow(
+        preserved_across, "value_preserved_across_checkpoints", "value_changed_across_checkpoints"
+    ),
+    "not_overwritten_by": PredicateRow(not_overwritten_by, "value_not_overwritten", "overwritten_by_other_concept"),
 }

@@ -1,22 +1,17 @@
-from contextsafe.contracts.base import Contract
 from contextsafe.contracts.observations import ObservationSet
-from contextsafe.contracts.rulebook import Rulebook
-from contextsafe.tasks.engine.step import BuildStep, Step
+from contextsafe.contracts.rulebook import Results, Rulebook
+from contextsafe.tasks.engine.step import BuildStep, Needs
 from contextsafe.tasks.evaluation.evaluate import evaluate
 from contextsafe.tasks.mapping.task import MapBoundary
 from contextsafe.tasks.rules.task import ExpandRules
 
 
-def mapped_boundaries(step: BuildStep) -> dict[str, Step]:
-    return {f"map:{name}": step.clone(MapBoundary, checkpoint=name) for name in step.job.workspace.pathway.boundaries}
-
-
 class Evaluate(BuildStep):
-    name = "evaluate"
+    name, files, model = "evaluate", ("results.json",), Results
 
-    def requires(self) -> dict[str, Step]:
-        return {**mapped_boundaries(self), "rules": self.clone(ExpandRules)}
+    def needs(self) -> Needs:
+        mapped = [self.clone(MapBoundary, boundary=name) for name in self.job.workspace.pathway.boundaries]
+        return {"observed": mapped, "rules": self.clone(ExpandRules)}
 
-    def compute(self) -> dict[str, Contract]:
-        observed = [step.load(ObservationSet) for step in mapped_boundaries(self).values()]
-        return {"results.json": evaluate(self.requires()["rules"].load(Rulebook), observed)}
+    def compute(self, observed: list[ObservationSet], rules: Rulebook) -> Results:
+        return evaluate(rules, observed)

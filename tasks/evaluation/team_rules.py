@@ -1,76 +1,70 @@
-"""Judge a rule that a team wrote."""
+"""A team's own rule goes through the same table as an assertion, with its predicate as the comparison."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from contextsafe.contracts.observations import Observation
-from contextsafe.contracts.rulebook import Expectation, Station
+from contextsafe.contracts.rulebook import Expectation, JudgedBoundary
 from contextsafe.contracts.rules import Rule
 from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.values import ADMINISTRATIVE, RecordedSex, Value, presence
-from contextsafe.tasks.evaluation.accounts import gather, is_current
-from contextsafe.tasks.evaluation.differences import Background, Difference, stands_for_x
-from contextsafe.tasks.evaluation.evidence import Evidence, Said
-from contextsafe.tasks.evaluation.judge import Judge, Judgement, Problem, gap
+from contextsafe.tasks.evaluation.check import Check, Outcome
+from contextsafe.tasks.evaluation.current import is_current
+from contextsafe.tasks.evaluation.differences import stands_for_x
 from contextsafe.tasks.evaluation.predicates import PREDICATES, Question
+from contextsafe.tasks.evaluation.states import states
+from contextsafe.tasks.evaluation.table import judge
 
 
 def expectation_of(rule: Rule) -> Expectation:
-    order_id = getattr(rule.expected, "context_id", None) or getattr(rule.expected, "order_id", None)
+    """A recorded sex with no context is the administrative one."""
     expected = rule.expected
+    order_id = getattr(expected, "context_id", None) or getattr(expected, "order_id", None)
     if isinstance(expected, RecordedSex) and expected.context is None:
         expected = expected.model_copy(update={"context": ADMINISTRATIVE})
     return Expectation(case_id=rule.case_id, concept=rule.concept, order_id=order_id, expected=expected)
 
 
-def judge_team_rule(rule: Rule, stations: dict[str, Station], evidence: Evidence, background: Background) -> Judgement:
-    checkpoint = rule.checkpoint
+def judge_team_rule(rule: Rule, check: Check, boundaries: dict[str, JudgedBoundary]) -> list[Outcome]:
+    """`preserved_across` needs exactly one value at its earlier boundary."""
     if not rule.required:
-        return gap(checkpoint, "predeclared_not_applicable", "not_applicable")
-    earlier = _values_at(stations[rule.preserved_from], rule, evidence, background) if rule.preserved_from else []
+        return [Outcome("not_applicable", "predeclared_not_applicable")]
+    earlier = _values(replace(check, boundary=boundaries[rule.preserved_from])) if rule.preserved_from else []
     if rule.preserved_from and len(earlier) != 1:
-        return gap(checkpoint, "ambiguous_evidence" if earlier else "missing_evidence")
+        return [Outcome("indeterminate", "ambiguous_evidence" if earlier else "missing_evidence")]
     predicate = PREDICATES[rule.predicate]
-    question = Question(rule, background.case, _records_here(rule, evidence, background), earlier)
+    question = Question(rule, check.case, _records_of_the_concept(check), earlier)
 
-    def compare(said: Said) -> Iterator[Difference]:
-        seen = _as_meant(said.observation, rule)
-        if said.observation.state in ("cleared", "deleted") and presence(rule.expected) != "absent":
-            yield Difference("value", "value_cleared", "")
+    def compare(check: Check, observation: Observation) -> Iterator[Outcome]:
+        seen = _as_meant(check, observation)
+        if observation.state in ("cleared", "deleted") and presence(rule.expected) != "absent":
+            yield Outcome("fail", "value_cleared", "value", "")
         elif not predicate.holds(seen, question):
-            yield Difference("value", predicate.fails_as, fold(seen.value or presence(seen)))
+            yield Outcome("fail", predicate.fails_as, "value", fold(seen.value or presence(seen)))
 
-    if loose := evidence.without_sightings(checkpoint, rule.case_id, rule.concept):
-        said = [Said(each, None) for each in loose]
-        problems = [Problem("fail", d.reason, d.facet, d.seen, [each]) for each in said for d in compare(each)]
-        if len(said) > 1 and rule.predicate != "record_count":
-            problems = [Problem("indeterminate", "ambiguous_evidence", said=said)]
-        judgement = Judgement(checkpoint, problems, said)
-    else:
-        judgement = Judge(expectation_of(rule), stations[checkpoint], evidence, background).judge(compare)
-    if judgement.pass_reason == "affirmative_evidence_match":
-        judgement.pass_reason = predicate.passes_as
-    return judgement
+    counts_records = rule.predicate == "record_count"
+    return judge(replace(check, compare=compare, passes_as=predicate.passes_as, counts_records=counts_records))
 
 
-def _as_meant(observation: Observation, rule: Rule) -> Value:
-    is_x = stands_for_x(rule.expected, observation)
-    return observation.value.model_copy(update={"value": "X"}) if is_x else observation.value
+def _as_meant(check: Check, observation: Observation) -> Value:
+    if stands_for_x(check.expected, observation):
+        return observation.value.model_copy(update={"value": "X"})
+    return observation.value
 
 
-def _values_at(station: Station, rule: Rule, evidence: Evidence, background: Background) -> list[Value]:
-    if loose := evidence.without_sightings(station.checkpoint, rule.case_id, rule.concept):
-        return [_as_meant(each, rule) for each in loose]
-    records = evidence.records(station.checkpoint, rule.case_id)
-    latest = station.sightings == "latest"
-    accounts = gather(expectation_of(rule), background.case, records, background.as_of, latest=latest)
-    return list(dict.fromkeys(_as_meant(said.observation, rule) for account in accounts for said in account.said))
+def _values(check: Check) -> list[Value]:
+    """Sightings that agree give one value. Two bare observations are two, as they are to the table."""
+    values = [_as_meant(check, observation) for _, observations in states(check) for observation in observations]
+    return values if check.bare_observations else list(dict.fromkeys(values))
 
 
-def _records_here(rule: Rule, evidence: Evidence, background: Background) -> list[Value]:
+def _records_of_the_concept(check: Check) -> list[Value]:
     """Every feed has an administrative sex, so it counts as a record only where the case declares one."""
-    loose = evidence.without_sightings(rule.checkpoint, rule.case_id, rule.concept)
-    sighted = [each for record in evidence.records(rule.checkpoint, rule.case_id) for each in record.of(rule.concept)]
-    values = [each.value for each in sighted if is_current(each, background.as_of)]
-    if not background.case.administrative_sex(background.as_of):
-        values = [value for value in values if getattr(value, "context", None) != ADMINISTRATIVE]
-    return [each.value for each in loose] + values
+    values = [observation.value for observation in check.bare_observations]
+    declares_one = check.case.administrative_sex(check.as_of) is not None
+    for sighting in check.sightings:
+        for observation in sighting.of(check.concept):
+            is_administrative = getattr(observation.value, "context", None) == ADMINISTRATIVE
+            if is_current(observation, check.as_of) and (declares_one or not is_administrative):
+                values.append(observation.value)
+    return values

@@ -1,1 +1,1 @@
-"""Turn a source's tokens into canonical values."""
+"""Turn raw values into canonical ones."""

@@ -4,114 +4,103 @@ from itertools import count
 
 from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import MappingProfile
-from contextsafe.contracts.observations import (
-    MappingNote,
-    Observation,
-    ObservationSet,
-    SightedOrder,
-    Sighting,
-)
-from contextsafe.contracts.outcomes import Evidence
-from contextsafe.contracts.readings import RawSighting, Reading, Statement, Token
-from contextsafe.contracts.values import CONCEPTS, LAB, NAME, NameToUse, Period, has_ended
-from contextsafe.tasks.mapping.binder import Binder
+from contextsafe.contracts.observations import MappingNote, Observation, ObservationSet, SightedOrder, Sighting
+from contextsafe.contracts.outcomes import Place
+from contextsafe.contracts.readings import Content, RawName, RawResult, RawSighting, Reading, WhenAndWhere
+from contextsafe.contracts.values import CONCEPTS, LAB, Period, has_ended
+from contextsafe.tasks.mapping.code_mapper import CodeMapper
 
 # Not the package's version: an upgrade that maps the same way must give the same results.
 _BUILT_IN_MAPPING = "1.0.0"
 
 
 def observe(reading: Reading, profile: MappingProfile | None, glossary: Glossary) -> ObservationSet:
-    observer = _Observer(reading.checkpoint, profile, glossary)
-    sightings = [observer.sighting(raw, order) for raw in reading.sightings for order in observer.orders(raw.statement)]
-    return ObservationSet(
-        observations=tuple(observer.observations),
-        sightings=tuple(sightings),
-        counts={reading.checkpoint: reading.counts},
-    )
+    """A raw sighting that matches several of the pack's orders becomes a sighting of each."""
+    observer = _Observer(reading, profile, glossary)
+    sightings = [observer.sighting(raw, order) for raw in reading.sightings for order in observer.orders(raw.content)]
+    return ObservationSet.of(sightings, reading)
 
 
 class _Observer:
-    def __init__(self, checkpoint: str, profile: MappingProfile | None, glossary: Glossary) -> None:
-        self._checkpoint, self._glossary = checkpoint, glossary
-        self._binder = Binder(profile, glossary)
+    def __init__(self, reading: Reading, profile: MappingProfile | None, glossary: Glossary) -> None:
+        self._boundary, self._glossary = reading.checkpoint, glossary
+        self._traits = {traits.family: traits for traits in reading.traits}
+        self._mapper = CodeMapper(profile, glossary)
         stamp = {"profile_sha256": profile.digest(), "profile_version": profile.version} if profile else {}
         self._notes = {
-            c: MappingNote(source_concept=c, target_concept=c, mapping_version=_BUILT_IN_MAPPING, **stamp)
-            for c in CONCEPTS
+            concept: MappingNote(
+                source_concept=concept, target_concept=concept, mapping_version=_BUILT_IN_MAPPING, **stamp
+            )
+            for concept in CONCEPTS
         }
-        self._by_test = {(order.case_id, order.test): id_ for id_, order in glossary.orders.items() if order.test}
-        self._by_analyte = {
-            (order.case_id, order.analyte): id_ for id_, order in glossary.orders.items() if order.analyte
-        }
+        orders = glossary.orders.items()
+        self._by_test = {(order.case_id, order.test): order_id for order_id, order in orders if order.test}
+        self._by_analyte = {(order.case_id, order.analyte): order_id for order_id, order in orders if order.analyte}
         self._numbers = count(1)
-        self.observations: list[Observation] = []
 
-    def orders(self, statement: Statement) -> list[SightedOrder | None]:
-        """The pack's orders that a statement is about: by id, else by test, else by its results' analytes."""
-        key = statement.order
+    def orders(self, content: Content) -> list[SightedOrder | None]:
+        """The pack's orders that a content is about: by id, else by test, else by its results' analytes."""
+        key = content.order
         if key is None:
             return [None]
-        owner = key.owner or statement.case_id
-        test = self._binder.word(LAB, "test", key.tests) or next(iter(key.tests), None)
-        analytes = (self._binder.word(LAB, "analyte", token.analytes or ()) for token in statement.tokens)
+        owner = key.owner or content.case_id
+        test = self._mapper.word(LAB, "test", key.tests) or next(iter(key.tests), None)
+        results = (value for value in content.values if isinstance(value, RawResult))
+        analytes = (self._mapper.word(LAB, "analyte", result.analytes or ()) for result in results)
         matched = (
-            [each for each in key.ids if each in self._glossary.orders]
+            [order_id for order_id in key.ids if order_id in self._glossary.orders]
             or list(filter(None, [self._by_test.get((owner, test or ""))]))
             or list(filter(None, (self._by_analyte.get((owner, analyte or "")) for analyte in analytes)))
         )
+        if not matched:
+            return [SightedOrder(owner=key.owner, test=test)]
         return [
-            SightedOrder(order_id=each, owner=self._glossary.orders[each].case_id, test=test)
-            for each in dict.fromkeys(matched)
-        ] or [SightedOrder(owner=key.owner, test=test)]
+            SightedOrder(order_id=order_id, owner=self._glossary.orders[order_id].case_id, test=test)
+            for order_id in dict.fromkeys(matched)
+        ]
 
     def sighting(self, raw: RawSighting, order: SightedOrder | None) -> Sighting:
-        statement = raw.statement
-        written_id = next(iter(statement.order.ids), None) if statement.order else None
+        content, traits, place = raw.content, self._traits[raw.content.family], raw.places[0]
+        written_id = next(iter(content.order.ids), None) if content.order else None
         order_id = order.order_id or written_id if order else None
-        # Type D is the name to use only where there is no current type N.
-        usual = ("usual",) if any(map(self._is_current_usual, statement.tokens)) else ("usual", "customary")
-        own: list[Observation] = []
+        uses_of_the_name_to_use = ("usual",) if self._has_a_usual_name(content) else ("usual", "customary")
+        observations: list[Observation] = []
         other_names: list[Observation] = []
-        for token in statement.tokens:
-            is_other_name = token.concept == NAME and token.context not in usual
-            observation = self._observation(token, raw, order_id, is_other_name)
-            (other_names if is_other_name else own).append(observation)
-        self.observations += own
+        for raw_value in content.values:
+            value, unbound = self._mapper.value(raw_value, content, traits, order_id)
+            is_other_name = isinstance(raw_value, RawName) and raw_value.use not in uses_of_the_name_to_use
+            if isinstance(raw_value, RawName) and not is_other_name:
+                value = value.model_copy(update={"use": "usual"})
+            observation = Observation(
+                observation_id=f"OBS-{next(self._numbers):04}",
+                case_id=content.case_id,
+                checkpoint=self._boundary,
+                concept=raw_value.concept,
+                value=value,
+                evidence=Place(
+                    source_sha256=place.source_sha256, source_pointer=place.source_pointer + raw_value.field
+                ),
+                mapping=self._notes[raw_value.concept],
+                carrier=raw_value.carrier,
+                state=raw_value.state,
+                unreadable=raw_value.unreadable,
+                unbound=unbound or None,
+            )
+            (other_names if is_other_name else observations).append(observation)
         return Sighting(
-            case_id=statement.case_id,
-            checkpoint=self._checkpoint,
-            family=statement.family,
-            kind=statement.kind,
-            carries=statement.carries,
+            case_id=content.case_id,
+            checkpoint=self._boundary,
+            family=content.family,
+            kind=content.feed,
+            carries=content.carries,
             order=order,
-            merged_with=statement.merged_with,
-            observation_ids=tuple(observation.observation_id for observation in own),
+            merged_with=content.merged_with,
+            observation_ids=tuple(observation.observation_id for observation in observations),
             other_names=tuple(other_names),
-            count=raw.count,
-            sent=raw.sent,
-            reported=raw.reported,
-            places=raw.places,
-        )
+            **{name: getattr(raw, name) for name in WhenAndWhere.model_fields},
+        ).holding(observations, traits)
 
-    def _is_current_usual(self, token: Token) -> bool:
-        is_usual = token.concept == NAME and token.context == "usual" and token.code is not None
-        return is_usual and not (token.end and has_ended(Period(end=token.end), self._glossary.as_of))
-
-    def _observation(self, token: Token, raw: RawSighting, order_id: str | None, is_other_name: bool) -> Observation:
-        value, unbound = self._binder.value(token, raw.statement, order_id)
-        if isinstance(value, NameToUse) and not is_other_name and value.use != "usual":
-            value = value.model_copy(update={"use": "usual"})
-        place = raw.places[0]
-        return Observation(
-            observation_id=f"OBS-{next(self._numbers):04}",
-            case_id=raw.statement.case_id,
-            checkpoint=self._checkpoint,
-            concept=token.concept,
-            value=value,
-            evidence=Evidence(source_sha256=place.source_sha256, source_pointer=place.source_pointer + token.field),
-            mapping=self._notes[token.concept],
-            carrier=token.carrier,
-            state=token.state,
-            unreadable=token.unreadable,
-            unbound=unbound or None,
-        )
+    def _has_a_usual_name(self, content: Content) -> bool:
+        """A customary name, which is v2's type D, is the name to use only where there is no current usual one."""
+        usual = [name for name in content.values if isinstance(name, RawName) and name.use == "usual" and name.written]
+        return any(not has_ended(Period(end=name.end), self._glossary.as_of) for name in usual)

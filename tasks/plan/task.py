@@ -1,15 +1,15 @@
-from contextsafe.contracts.base import Contract
+from contextsafe.contracts.plan import CompiledPlan
 from contextsafe.tasks.engine.step import BuildStep
 
 
-class ValidatePlan(BuildStep):
-    """Only a pathway that names a plan has this step."""
+class ShowPlan(BuildStep):
+    """Only a pathway that names a plan has this step. A plan that does not hold is refused before any step runs."""
 
-    name = "plan"
+    name, files, model = "plan", ("compiled-plan.json",), CompiledPlan
 
     def settings(self) -> dict[str, object]:
-        return {"plan": self.job.workspace.plan}
+        return {"plan": self.job.plan}
 
-    def compute(self) -> dict[str, Contract]:
-        plan = self.job.workspace.plan
-        return {"compiled-plan.json": plan} if plan else {}
+    def compute(self) -> CompiledPlan:
+        assert self.job.plan
+        return self.job.plan

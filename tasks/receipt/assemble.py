@@ -1,8 +1,7 @@
 """Put a receipt together. `evaluate` and `run` both end here."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 
 from contextsafe.contracts import VERSION
 from contextsafe.contracts.base import Contract
@@ -22,7 +21,8 @@ from contextsafe.contracts.receipt import (
     Scope,
 )
 from contextsafe.contracts.rulebook import Results
-from contextsafe.tasks.engine.workspace import Workspace
+from contextsafe.importers.streams import Source
+from contextsafe.tasks.engine.job import BuildJob
 
 
 class Provenance(Contract):
@@ -59,40 +59,40 @@ def assemble(
     return Receipt(envelope=Envelope(), payload=payload, payload_sha256=payload.digest())
 
 
-def evidence_digest(source_sha256s: Iterable[str]) -> str:
-    """A boundary's evidence, whatever the names, order or copies of its files."""
-    return digest(sorted(set(source_sha256s)))
+def evidence_digests(exports: dict[str, list[Source]]) -> dict[str, str]:
+    """Each boundary's evidence, whatever the names, order or copies of its files."""
+    return {boundary: digest(sorted({file.sha256 for file in files})) for boundary, files in exports.items()}
 
 
-def provenance_of(workspace: Workspace, evidence: dict[str, str], since: datetime | None) -> Provenance:
-    pathway, pack = workspace.pathway, workspace.pack
+def provenance_of(job: BuildJob, evidence: dict[str, str]) -> Provenance:
+    workspace, pathway, pack = job.workspace, job.workspace.pathway, job.workspace.pack
     # Paths and labels change no outcome, so they are not settings.
-    boundaries = [
-        (name, each.model_dump(exclude={"files", "mapping", "system"})) for name, each in pathway.boundaries.items()
-    ]
+    unhashed = {"files", "mapping", "system"}
+    boundaries = [(name, pathway.boundary(name).model_dump(exclude=unhashed)) for name in pathway.boundaries]
     return Provenance(
         scope=Scope(
             pathway=pathway.name,
             as_of=pathway.as_of,
             pack_id=pack.header.pack_id,
             pack_version=pack.header.version,
-            pack_approval="declared" if workspace.pack_is_approved else "unapproved",
+            pack_approval="declared" if job.pack_is_approved else "unapproved",
             cases=tuple(case.case_id for case in pack.cases),
             controls=tuple(case.case_id for case in pack.cases if case.control),
-            systems={name: each.system for name, each in pathway.boundaries.items() if each.system},
+            systems={name: boundary.system for name, boundary in pathway.boundaries.items() if boundary.system},
         ),
         inputs=Inputs(
             evidence=evidence,
             mappings={name: profile.digest() for name, profile in workspace.profiles.items()},
             pack=pack.digest(),
-            settings=digest([pathway.as_of, pathway.patients, boundaries, since]),
-            plan=workspace.plan.digest() if workspace.plan else None,
+            settings=digest([pathway.as_of, pathway.patients, boundaries, job.since]),
+            plan=job.plan.digest() if job.plan else None,
         ),
-        settings=tuple(_relaxations(workspace, since)),
+        settings=tuple(_relaxations(job)),
     )
 
 
-def _relaxations(workspace: Workspace, since: datetime | None) -> Iterator[Relaxation]:
+def _relaxations(job: BuildJob) -> Iterator[Relaxation]:
+    workspace, since = job.workspace, job.since
     if since:
         yield Relaxation(checkpoint=None, setting="since", values=(since.isoformat(),))
     for name, boundary in workspace.pathway.boundaries.items():

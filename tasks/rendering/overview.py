@@ -8,7 +8,7 @@ from itertools import starmap
 from typing import NamedTuple
 
 from contextsafe.contracts.divergence import Finding
-from contextsafe.contracts.outcomes import STATUSES, Evidence
+from contextsafe.contracts.outcomes import STATUSES, Place
 from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.tasks.divergence.groups import FindingGroup, group_findings
 from contextsafe.tasks.rendering.caveats import setting_place, setting_words, tallies
@@ -79,7 +79,7 @@ def _grid(payload: Payload, marks: Marks) -> HtmlTable:
     return HtmlTable([_("Patient"), *payload.divergence.pathway], rows, "grid")
 
 
-FailureSources = dict[tuple[str, str, str], dict[Evidence, None]]
+FailureSources = dict[tuple[str, str, str], dict[Place, None]]
 
 
 def _failure_sources(payload: Payload) -> FailureSources:

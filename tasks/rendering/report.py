@@ -11,7 +11,7 @@ from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.mapping import MappingRow
 from contextsafe.contracts.outcomes import Reason
 from contextsafe.contracts.receipt import Receipt
-from contextsafe.contracts.rulebook import Detail, Seen
+from contextsafe.contracts.rulebook import Detail, SeenValue
 from contextsafe.contracts.values import Value
 from contextsafe.tasks.rendering.language import N_, _
 from contextsafe.tasks.rendering.reasons import WORDINGS
@@ -83,13 +83,13 @@ class Report:
 
     def mismatches(self, finding: Finding) -> list[Mismatch]:
         """One value can be wrong in several ways. It is shown once, with each faulty part marked."""
-        alike: dict[tuple[object, ...], list[tuple[Detail, Seen | None]]] = {}
+        alike: dict[tuple[object, ...], list[tuple[Detail, SeenValue | None]]] = {}
         for detail in self.details_of(finding):
             for seen in detail.seen or [None]:
                 alike.setdefault((detail.item, detail.expected, seen and seen.value), []).append((detail, seen))
         return [self._mismatch(pairs) for pairs in alike.values()]
 
-    def _mismatch(self, pairs: list[tuple[Detail, Seen | None]]) -> Mismatch:
+    def _mismatch(self, pairs: list[tuple[Detail, SeenValue | None]]) -> Mismatch:
         first, first_seen = pairs[0]
         reasons = [detail.reason for detail, _seen in pairs]
         places = []

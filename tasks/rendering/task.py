@@ -1,10 +1,10 @@
 from datetime import date
 
-from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import Sources
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.rulebook import Results
-from contextsafe.tasks.engine.step import BuildStep, Step
+from contextsafe.tasks.boundary.task import ListSources
+from contextsafe.tasks.engine.step import BuildStep, Needs
 from contextsafe.tasks.evaluation.task import Evaluate
 from contextsafe.tasks.receipt.task import IssueReceipt
 from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
@@ -12,35 +12,23 @@ from contextsafe.tasks.rendering.pages import findings_page, receipt_page
 from contextsafe.tasks.rendering.report import Report
 
 
-class ListSources(BuildStep):
-    name = "sources"
-
-    def settings(self) -> dict[str, object]:
-        return {
-            "files": {name: [(each.name, each.sha256) for each in files] for name, files in self.job.sources.items()}
-        }
-
-    def compute(self) -> dict[str, Contract]:
-        return {"sources.json": self.job.source_files()}
-
-
 class RenderReceipt(BuildStep):
-    name = "render:receipt"
+    name, files = "render:receipt", ("receipt.html",)
 
-    def requires(self) -> dict[str, Step]:
+    def needs(self) -> Needs:
         return {"receipt": self.clone(IssueReceipt)}
 
     def settings(self) -> dict[str, object]:
         return {"lang": self.job.lang}
 
-    def compute(self) -> dict[str, bytes]:
-        return {"receipt.html": receipt_page(self.requires()["receipt"].load(Receipt), self.job.lang)}
+    def compute(self, receipt: Receipt) -> bytes:
+        return receipt_page(receipt, self.job.lang)
 
 
 class RenderFindings(BuildStep):
-    name = "render:findings"
+    name, files = "render:findings", ("findings.html", "findings.csv", "junit.xml")
 
-    def requires(self) -> dict[str, Step]:
+    def needs(self) -> Needs:
         return {
             "receipt": self.clone(IssueReceipt),
             "results": self.clone(Evaluate),
@@ -48,20 +36,13 @@ class RenderFindings(BuildStep):
         }
 
     def settings(self) -> dict[str, object]:
-        return {"build": self.job.build, "lang": self.job.lang, "accepted": self._accepted()}
+        accepted = self._accepted(self.clone(IssueReceipt).document()) if self.job.accepted else {}
+        return {"build": self.job.build, "lang": self.job.lang, "accepted": accepted}
 
-    def _accepted(self) -> dict[str, date]:
+    def compute(self, receipt: Receipt, results: Results, sources: Sources) -> tuple[bytes, ...]:
+        report = Report(self.job.build, receipt, results.details, sources, self._accepted(receipt))
+        return findings_page(report, self.job.lang), findings_csv(report), junit_xml(receipt, report.accepted)
+
+    def _accepted(self, receipt: Receipt) -> dict[str, date]:
         """What the gate sets aside, so that no report shows an acceptance that has ended."""
-        review = self.job.workspace.review
-        return review.accepted_now(self.requires()["receipt"].load(Receipt)) if review else {}
-
-    def compute(self) -> dict[str, bytes]:
-        steps = self.requires()
-        details = steps["results"].load(Results).details
-        receipt, sources = steps["receipt"].load(Receipt), steps["sources"].load(Sources)
-        report = Report(self.job.build, receipt, details, sources, self._accepted())
-        return {
-            "findings.html": findings_page(report, self.job.lang),
-            "findings.csv": findings_csv(report),
-            "junit.xml": junit_xml(receipt, report.accepted),
-        }
+        return self.job.accepted(receipt) if self.job.accepted else {}

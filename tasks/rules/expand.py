@@ -7,7 +7,7 @@ from contextsafe.contracts.case import Case
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pack import Assertion, Condition, Pack
 from contextsafe.contracts.pathway import JudgeSettings
-from contextsafe.contracts.rulebook import Expectation, Rulebook, Station
+from contextsafe.contracts.rulebook import Expectation, JudgedBoundary, Rulebook
 from contextsafe.contracts.rules import Rule
 from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.values import (
@@ -65,22 +65,24 @@ CONDITIONS: dict[Condition, Callable[[Expectation, Case, date], bool]] = {
 
 
 def expand(pack: Pack, settings: dict[str, JudgeSettings], as_of: date) -> Rulebook:
-    stations = tuple(Station(checkpoint=name, **dict(each)) for name, each in settings.items())
-    _check_may_omit(stations, pack.cases)
+    """Each value that a case declares, with the assertions that hold for it at each boundary."""
+    boundaries = tuple(JudgedBoundary(checkpoint=name, **dict(own)) for name, own in settings.items())
+    _check_may_omit(boundaries, pack.cases)
     check_team_rules(pack.rules, pack.cases, list(settings))
     expectations = []
     for case in pack.cases:
         for expectation in _declared(case, pack, as_of):
-            ids = tuple(each.id for each in pack.assertions if _applies(each, expectation, case, as_of))
-            rules = {
-                s.checkpoint: ids for s in stations if not {expectation.concept, "patient"} & set(s.must_not_carry)
-            }
+            ids = tuple(assertion.id for assertion in pack.assertions if _applies(assertion, expectation, case, as_of))
+            rules = {}
+            for boundary in boundaries:
+                if expectation.concept not in boundary.must_not_carry and "patient" not in boundary.must_not_carry:
+                    rules[boundary.checkpoint] = ids
             expectations.append(expectation.model_copy(update={"rules": rules}))
-        expectations += _forbidden(case, pack.assertions, stations)
+        expectations += _forbidden(case, pack.assertions, boundaries)
     return Rulebook(
         as_of=as_of,
         pack=pack.header,
-        stations=stations,
+        stations=boundaries,
         cases=pack.cases,
         assertions=pack.assertions,
         expectations=tuple(expectations),
@@ -111,40 +113,45 @@ def _applies(assertion: Assertion, expectation: Expectation, case: Case, as_of: 
     return expectation.concept in assertion.concepts and CONDITIONS[assertion.when](expectation, case, as_of)
 
 
-def _forbidden(case: Case, assertions: Sequence[Assertion], stations: Sequence[Station]) -> Iterator[Expectation]:
-    for subject in dict.fromkeys(subject for station in stations for subject in station.must_not_carry):
-        ids = tuple(each.id for each in assertions if each.when == "forbidden" and subject in each.concepts)
+def _forbidden(
+    case: Case, assertions: Sequence[Assertion], boundaries: Sequence[JudgedBoundary]
+) -> Iterator[Expectation]:
+    for subject in dict.fromkeys(subject for boundary in boundaries for subject in boundary.must_not_carry):
+        ids = tuple(rule.id for rule in assertions if rule.when == "forbidden" and subject in rule.concepts)
         if not ids:
             cause = f"no assertion of the pack checks that {subject} is kept out"
             raise Refusal("assertion_missing", "must_not_carry", cause, "Restore it in assertions.toml.")
         # Where the whole patient is forbidden, that one rule says it all.
         rules = {
-            station.checkpoint: ids
-            for station in stations
-            if subject in station.must_not_carry and (subject == "patient" or "patient" not in station.must_not_carry)
+            boundary.checkpoint: ids
+            for boundary in boundaries
+            if subject in boundary.must_not_carry and (subject == "patient" or "patient" not in boundary.must_not_carry)
         }
         yield Expectation(case_id=case.case_id, concept=subject, item="forbidden", rules=rules)
 
 
-def _check_may_omit(stations: Sequence[Station], cases: Sequence[Case]) -> None:
+def _check_may_omit(boundaries: Sequence[JudgedBoundary], cases: Sequence[Case]) -> None:
     """A misspelt context would otherwise loosen nothing, and say nothing."""
     contexts = {sex.context or "" for case in cases for sex in case.concepts.recorded_sex_or_gender}
     known = {"context", "source", "period", "government-id", "payer", "sex-assigned-at-birth", *contexts}
-    for station in stations:
-        for entry in station.may_omit:
+    for boundary in boundaries:
+        for entry in boundary.may_omit:
             concept, _, rest = entry.partition(".")
             if concept == SEX and rest and not known.issuperset(rest.split(".")):
                 mend = f"The pack's contexts are {', '.join(sorted(contexts))}."
-                raise Refusal("unknown_key", f"boundaries.{station.checkpoint}.may_omit", f"{entry} is not known", mend)
+                raise Refusal(
+                    "unknown_key", f"boundaries.{boundary.checkpoint}.may_omit", f"{entry} is not known", mend
+                )
 
 
-def check_team_rules(rules: Sequence[Rule], cases: Sequence[Case], checkpoints: Sequence[str]) -> None:
+def check_team_rules(rules: Sequence[Rule], cases: Sequence[Case], names: Sequence[str]) -> None:
+    """Refuse a rule for an unknown case or boundary, and one that could never fail or never pass."""
     by_id = {case.case_id: case for case in cases}
     for rule in rules:
         where = f"rule {rule.rule_id}"
         if rule.case_id not in by_id:
             raise Refusal("case_mismatch", where, "the rule is for a case that was not given", "Correct its case_id.")
-        if not {rule.checkpoint, rule.preserved_from or rule.checkpoint} <= set(checkpoints):
+        if not {rule.checkpoint, rule.preserved_from or rule.checkpoint} <= set(names):
             raise Refusal("unknown_boundary", where, "the rule names an unknown boundary", "Use one of the pathway's.")
         if (
             rule.predicate in ("present", "record_count")
@@ -161,21 +168,20 @@ def check_team_rules(rules: Sequence[Rule], cases: Sequence[Case], checkpoints: 
 
 def other_values(case: Case, concept: str) -> set[str]:
     """What a case declares under its other concepts, folded."""
-    declared = (
-        each
-        for name, value in case.concepts
-        if name != concept
-        for each in (value if isinstance(value, tuple) else [value])
-    )
-    return {fold(each.value) for each in declared if each and each.value}
+    texts = set()
+    for name, declared in case.concepts:
+        for value in declared if isinstance(declared, tuple) else [declared]:
+            if name != concept and value and value.value:
+                texts.add(fold(value.value))
+    return texts
 
 
 def rulebook_for(case: Case, rules: Sequence[Rule], observed_at: Sequence[str], as_of: date) -> Rulebook:
     """For rules that come without a pathway: the usual four boundaries, then any others in the order met."""
-    named = (each for rule in rules for each in (rule.preserved_from, rule.checkpoint) if each)
-    checkpoints = list(dict.fromkeys([*USUAL_CHECKPOINTS, *named, *sorted(observed_at)]))
-    check_team_rules(rules, [case], checkpoints)
-    stations = (
-        Station(checkpoint=name, after=after) for name, after in zip(checkpoints, [None, *checkpoints], strict=False)
+    named = (name for rule in rules for name in (rule.preserved_from, rule.checkpoint) if name)
+    names = list(dict.fromkeys([*USUAL_CHECKPOINTS, *named, *sorted(observed_at)]))
+    check_team_rules(rules, [case], names)
+    boundaries = (
+        JudgedBoundary(checkpoint=name, after=after) for name, after in zip(names, [None, *names], strict=False)
     )
-    return Rulebook(as_of=as_of, stations=tuple(stations), cases=(case,), team_rules=tuple(rules))
+    return Rulebook(as_of=as_of, stations=tuple(boundaries), cases=(case,), team_rules=tuple(rules))

@@ -1,16 +1,16 @@
-from contextsafe.contracts.base import Contract
+from contextsafe.contracts.rulebook import Rulebook
 from contextsafe.tasks.engine.step import BuildStep
 from contextsafe.tasks.rules.expand import expand
 
 
 class ExpandRules(BuildStep):
-    name = "rules"
+    name, files, model = "rules", ("rules.json",), Rulebook
 
     def settings(self) -> dict[str, object]:
         pathway = self.job.workspace.pathway
-        stations = [(name, station.to_data()) for name, station in pathway.stations.items()]
-        return {"pack": self.job.workspace.pack, "settings": [pathway.as_of, stations]}
+        boundaries = [(name, settings.to_data()) for name, settings in pathway.judge_settings.items()]
+        return {"pack": self.job.workspace.pack, "settings": [pathway.as_of, boundaries]}
 
-    def compute(self) -> dict[str, Contract]:
+    def compute(self) -> Rulebook:
         pathway = self.job.workspace.pathway
-        return {"rules.json": expand(self.job.workspace.pack, pathway.stations, pathway.as_of)}
+        return expand(self.job.workspace.pack, pathway.judge_settings, pathway.as_of)

@@ -1,54 +1,21 @@
 """Find the columns that say whose row it is, in a table whose headings are the site's own."""
 
-import contextlib
-import csv
-import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
-from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.terminology import fold
-from contextsafe.contracts.text import to_text
-from contextsafe.importers.gate import Roster
-from contextsafe.importers.hl7v2.framing import HEADER
-from contextsafe.importers.streams import Part, Source, visit_parts
+from contextsafe.importers.intake import Intake
 from contextsafe.importers.tables.columns import Headings
 
 _ROWS_LOOKED_AT = 20_000
-_BYTES_LOOKED_AT = 4 << 20
 _LIKE_AN_IDENTIFIER = re.compile(r"[A-Za-z-]{0,6}[0-9][0-9A-Za-z-]{2,}")
 _LIKE_A_DATE = re.compile(r"(19|20)[0-9]{2}-?[01][0-9]-?[0-3][0-9]")
 
 
-def identifying_fields(source: Source, roster: Roster, fields: dict[str, str]) -> dict[str, str]:
-    found: dict[str, str] = {}
-
-    def look(part: Part) -> None:
-        for rows in _sheets(part):
-            found.update(_guess(rows, roster, Headings(fields)))
-
-    with contextlib.suppress(Refusal):  # The survey reads the file too, and reports it.
-        visit_parts(source, look)
-    return found
-
-
-def _sheets(part: Part) -> list[list[list[str]]]:
-    head = part.stream.head
-    if head.startswith(b"PK"):
-        from contextsafe.importers.tables.workbook import sheets
-
-        return [list(islice(rows, _ROWS_LOOKED_AT)) for rows in sheets(part)]
-    if head.lstrip(b"\xef\xbb\xbf \r\n")[:1] in b"{[<" or HEADER.search(head):
-        return []
-    text = to_text(part.stream.read(len(head)) + part.stream.read(_BYTES_LOOKED_AT))
-    delimiter = max(",;\t|", key=text.count)
-    with contextlib.suppress(csv.Error):
-        return [list(islice(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), _ROWS_LOOKED_AT))]
-    return []
-
-
-def _guess(rows: list[list[str]], roster: Roster, headings: Headings) -> dict[str, str]:
+def identifying_columns(table: Iterable[list[str]], intake: Intake) -> dict[str, str]:
+    """Entries for `fields`, from the columns in which the test patients' names and identifiers stand."""
+    rows, roster = list(islice(table, _ROWS_LOOKED_AT)), intake.gate.roster
     families, identifiers = set(roster.family_names.values()), {*roster.trusted, *roster.listed}
 
     def is_full_name(cell: str) -> bool:
@@ -65,7 +32,7 @@ def _guess(rows: list[list[str]], roster: Roster, headings: Headings) -> dict[st
     if not full or any(re.search("[0-9]{3}", cell) for cell in full[0]):
         return {}
     header = full[0]
-    known = headings.candidates(header)
+    known = Headings(intake.settings.fields).candidates(header)
     columns = {
         heading.strip(): [row[index].strip() for row in ours if index < len(row)]
         for index, heading in enumerate(header)

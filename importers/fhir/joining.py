@@ -1,17 +1,22 @@
-"""Join the collected resources to their patients and orders, and state what each says."""
+"""Join the collected resources to their patients and orders, and make a record of each."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import OrderKey, Statement, Token
+from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey, RawCode, RawResult
+from contextsafe.contracts.terminology import SYNTHETIC_PREFIX
 from contextsafe.contracts.values import LAB, SPCU
 from contextsafe.importers.fhir.concepts import REFERENCE
 from contextsafe.importers.fhir.links import Links, Node, id_in
 from contextsafe.importers.fhir.paging import Page
 from contextsafe.importers.fhir.versions import newest_versions
-from contextsafe.importers.intake import Intake, Tally
-from contextsafe.importers.tokens import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, questions
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, questions
+from contextsafe.importers.record import Field, Identifier, Patient, Record
 
 
 @dataclass
@@ -35,7 +40,6 @@ class Collected:
 class _Joined(NamedTuple):
     """What a resource's links add to its own facts."""
 
-    cases: tuple[str, ...]
     kind: str
     merged: tuple[str, ...] = ()
     order: OrderKey | None = None
@@ -43,28 +47,46 @@ class _Joined(NamedTuple):
     lists_results: bool = False
 
 
-def add_statements(collected: Collected, intake: Intake, tally: Tally, file_names: dict[str, str]) -> None:
-    def placed(refusal: Refusal, node: Node) -> Refusal:
-        sha256, pointer = node.place
-        return refusal.inside(pointer).inside(file_names[sha256])
+class _JoinedResource(Record):
+    """By now the resource itself is gone from memory, and its patient is known by their case."""
 
+    def __init__(self, node: Node, contents: tuple[Content, ...]) -> None:
+        self.place, self.patient, self.feed, self.sent = node.place, _patient(node.cases), node.facts.kind, node.updated
+        self._node, self._contents = node, contents
+
+    def contents(self) -> tuple[Content, ...]:
+        return self._contents
+
+    def reported(self, index: int) -> datetime | None:
+        return self._node.reported
+
+    def text(self) -> tuple[Field, ...]:
+        return self._node.text
+
+
+@cache
+def _patient(cases: tuple[str, ...]) -> Patient:
+    return Patient(tuple(Identifier(SYNTHETIC_PREFIX + case_id) for case_id in cases))
+
+
+def joined_records(collected: Collected, intake: Intake, file_names: dict[str, str]) -> Iterator[Record]:
+    """The newest version of each resource of a test patient. A Patient's earlier versions are only counted."""
     patients = Links([*(node for node in collected.nodes if node.facts.kind == "Patient"), *collected.strangers])
     for node in collected.nodes:
         try:
             node.cases = node.cases or _subject_cases(node, patients, intake)
         except Refusal as refusal:
-            raise placed(refusal, node) from None
+            sha256, pointer = node.place
+            raise refusal.inside(pointer).inside(file_names[sha256]) from None
+
     ours = [node for node in collected.nodes if node.cases]
     current = list(newest_versions(ours, collected.deletions, collected.histories))
     joiner = _Joiner(current, intake)
+    earlier_patients = {node for node in ours if node.facts.kind == "Patient"}.difference(current)
+    intake.counts["records"] += len(earlier_patients)
     for node in current:
-        tally.counts["records"] += node.facts.kind != "Patient"  # The gate has counted those.
-        tally.counts["invalid_resources"] += not node.facts.valid
-        try:
-            for statement in (*joiner.statements(node), *node.leaks):
-                tally.add(statement, node.place, node.updated, node.reported)
-        except Refusal as refusal:
-            raise placed(refusal, node) from None
+        intake.counts["invalid_resources"] += not node.facts.valid
+        yield _JoinedResource(node, joiner.contents(node))
 
 
 def _subject_cases(node: Node, patients: Links, intake: Intake) -> tuple[str, ...]:
@@ -72,15 +94,15 @@ def _subject_cases(node: Node, patients: Links, intake: Intake) -> tuple[str, ..
     if len(owners) > 1:
         cause = "two different patients in these exports have the id that this subject names"
         raise Refusal("ambiguous_reference", "subject", cause, "Give each server's exports a boundary of its own.")
-    return owners.pop() if owners else intake.gate.admit([], [], id_in(node.subject)).cases
+    return owners.pop() if owners else intake.gate.admit(Patient((), server_id=id_in(node.subject))).cases
 
 
 class _Joiner:
     def __init__(self, nodes: list[Node], intake: Intake) -> None:
         self._intake = intake
-        self._questions = questions(intake.settings.fields).keys()
+        self._questions = questions(intake.local_fields).keys()
         self._links = Links(nodes)
-        self._made: dict[tuple[_Joined, object], list[Statement]] = {}
+        self._made: dict[tuple[_Joined, object], tuple[Content, ...]] = {}
         self._report_of: dict[Node, Node] = {}
         self._merged: dict[Node, set[str]] = {}
         for node in nodes:
@@ -91,19 +113,18 @@ class _Joiner:
                     self._merged.setdefault(node, set()).update(other.cases)
                     self._merged.setdefault(other, set()).update(node.cases)
 
-    def statements(self, node: Node) -> list[Statement]:
+    def contents(self, node: Node) -> tuple[Content, ...]:
         if node.facts.kind == "Specimen" or self._is_about_another(node):
-            return []
-        joined, tokens = self._join(node), node.facts.tokens
-        # Resends share their tokens, except those that name a supporting observation afresh each time.
-        content: object = id(tokens)
-        if any(token.support for token in tokens):
-            content = tokens = tuple(self._followed(token, node) for token in tokens)
-        made = self._made.get((joined, content))
+            return ()
+        joined, values = self._join(node), node.facts.values
+        # Resends share their values, except those that name a supporting observation afresh each time.
+        key: object = id(values)
+        if node.facts.has_support:
+            key = values = tuple(self._followed(value, node) for value in values)
+        made = self._made.get((joined, key))
         if made is None:
             is_answer = not self._questions.isdisjoint(node.facts.codes)
-            stated = (each for case_id in node.cases for each in _stated(case_id, joined, tokens, is_answer))
-            made = self._made[joined, content] = list(map(self._intake.accept, stated))
+            made = self._made[joined, key] = _contents(joined, values, is_answer)
         return made
 
     def _linked(self, node: Node, element: str) -> list[Node]:
@@ -123,10 +144,10 @@ class _Joiner:
     def _join(self, node: Node) -> _Joined:
         kind = node.facts.kind
         if kind == "Patient":
-            return _Joined(node.cases, kind, tuple(sorted({*node.cases, *self._merged.get(node, ())})))
-        specimens = tuple(each for specimen in self._linked(node, "specimen") for each in specimen.ids)
+            return _Joined(kind, tuple(sorted({*node.cases, *self._merged.get(node, ())})))
+        specimens = tuple(number for specimen in self._linked(node, "specimen") for number in specimen.ids)
         lists_results = kind == "DiagnosticReport" and bool(node.references("result"))
-        return _Joined(node.cases, kind, (), self._order(node), specimens, lists_results)
+        return _Joined(kind, (), self._order(node), specimens, lists_results)
 
     def _requests(self, node: Node) -> list[Node]:
         """The resource's own orders, else its report's, else its specimen's."""
@@ -136,8 +157,9 @@ class _Joiner:
         if not found and node in self._report_of:
             found = self._linked(self._report_of[node], "basedOn")
         if not found:
-            found = [each for specimen in self._linked(node, "specimen") for each in self._linked(specimen, "request")]
-        return [each for each in found if each.facts.kind == "ServiceRequest"]
+            for specimen in self._linked(node, "specimen"):
+                found += self._linked(specimen, "request")
+        return [request for request in found if request.facts.kind == "ServiceRequest"]
 
     def _order(self, node: Node) -> OrderKey:
         requests = self._requests(node)
@@ -151,45 +173,46 @@ class _Joiner:
         report = node if node.facts.kind == "DiagnosticReport" else self._report_of.get(node)
         return OrderKey(ids, report.facts.codes if report else ())
 
-    def _followed(self, token: Token, node: Node) -> Token:
-        """The token, with the code of each supporting observation in place of the reference to it."""
+    def _followed(self, value: AnyRawValue, node: Node) -> AnyRawValue:
+        """The value, with the code of each supporting observation in place of the reference to it."""
+        if not isinstance(value, RawCode):
+            return value
         codes: list[str] = []
-        unreadable = token.unreadable or ()
-        for each in token.support or ():
-            if not each.startswith(REFERENCE):
-                codes.append(each)
-            elif targets := self._links.targets(node, each.removeprefix(REFERENCE)):
+        unreadable = value.unreadable or ()
+        for link in value.support or ():
+            if not link.startswith(REFERENCE):
+                codes.append(link)
+            elif targets := self._links.targets(node, link.removeprefix(REFERENCE)):
                 codes += [code for target in targets if target.cases == node.cases for code in target.facts.codes]
             elif "supporting_observation_ids" not in unreadable:
                 unreadable += ("supporting_observation_ids",)
-        return replace(token, support=tuple(dict.fromkeys(codes)) or None, unreadable=unreadable or None)
+        return replace(value, support=tuple(dict.fromkeys(codes)) or None, unreadable=unreadable or None)
 
 
-def _stated(case_id: str, joined: _Joined, tokens: tuple[Token, ...], is_answer: bool) -> list[Statement]:
-    kind, order = joined.kind, joined.order
+def _contents(joined: _Joined, values: tuple[AnyRawValue, ...], is_answer: bool) -> tuple[Content, ...]:
+    order = joined.order
     if order is None:
-        others = tuple(other for other in joined.merged if other != case_id)
-        return [Statement(case_id, "fhir", kind, ALL_OF_A_PATIENT, tokens, merged_with=others)]
+        return (Content(ALL_OF_A_PATIENT, values, merged_with=joined.merged),)
     # An answer to a question is about the patient, unless it is an SPCU that names its order.
     spcu_is_the_orders = bool(order.ids or order.tests) or not is_answer
-    of_order: list[Token] = []
-    of_patient: list[Token] = []
-    for token in tokens:
-        if token.concept == LAB:
-            of_order.append(replace(token, specimens=joined.specimens or None))
-        elif token.concept == SPCU and spcu_is_the_orders:
-            of_order.append(token)
+    of_order: list[AnyRawValue] = []
+    of_patient: list[AnyRawValue] = []
+    for value in values:
+        if isinstance(value, RawResult):
+            of_order.append(replace(value, specimens=joined.specimens or None))
+        elif value.concept == SPCU and spcu_is_the_orders:
+            of_order.append(value)
         else:
-            of_patient.append(token)
-    statements = [Statement(case_id, "fhir", kind, (), tuple(of_patient))] if of_patient else []
-    if of_order or kind != "Observation":
-        statements.append(Statement(case_id, "fhir", kind, _carries(joined, of_order), tuple(of_order), order))
-    return statements
+            of_patient.append(value)
+    contents = [Content((), tuple(of_patient))] if of_patient else []
+    if of_order or joined.kind != "Observation":
+        contents.append(Content(_carries(joined, of_order), tuple(of_order), order))
+    return tuple(contents)
 
 
-def _carries(joined: _Joined, tokens: list[Token]) -> tuple[str, ...]:
+def _carries(joined: _Joined, values: list[AnyRawValue]) -> tuple[str, ...]:
     if joined.kind == "ServiceRequest":
         return (ALL_OF_AN_SPCU,)
     # A report shows that a result is lacking only if it lists none; one that it lists may just not be exported.
     is_empty_report = joined.kind == "DiagnosticReport" and not joined.lists_results
-    return (ALL_OF_A_RESULT,) if is_empty_report or any(token.concept == LAB for token in tokens) else ()
+    return (ALL_OF_A_RESULT,) if is_empty_report or any(value.concept == LAB for value in values) else ()

@@ -1,35 +1,28 @@
 """Read a boundary's FHIR files together, since a resource can come before its Patient or in another file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property, lru_cache, partial
-from urllib.parse import unquote
+from functools import cached_property, lru_cache
 
 import orjson
 
 from contextsafe.contracts.documents import json_refusal
 from contextsafe.contracts.errors import Refusal
-from contextsafe.importers.fhir.concepts import ConceptReader, extension_values, first_given
-from contextsafe.importers.fhir.elements import (
-    Json,
-    coded,
-    identifier_values,
-    many,
-    one,
-    reference,
-    text,
-)
+from contextsafe.contracts.readings import RawCode
+from contextsafe.importers.fhir.concepts import ConceptReader
+from contextsafe.importers.fhir.elements import Json, coded, identifier_values, many, one, reference, text
 from contextsafe.importers.fhir.entries import DELETED, Entry
+from contextsafe.importers.fhir.joining import Collected, joined_records
 from contextsafe.importers.fhir.json_documents import HIDING_ESCAPES, is_one_per_line, json_entries
 from contextsafe.importers.fhir.links import Facts, Node, id_in, key_in, without_version
+from contextsafe.importers.fhir.mentions import mentions
 from contextsafe.importers.fhir.paging import missing_pages, page_of
-from contextsafe.importers.fhir.statements import Collected, add_statements
+from contextsafe.importers.fhir.resource import Resource, patient_named_by, patient_of
 from contextsafe.importers.fhir.validation import VARYING, has_valid_leaves, has_valid_shape
-from contextsafe.importers.formats import LINKED, recognise
-from contextsafe.importers.gate import Admission, Identifier, Name
-from contextsafe.importers.intake import Intake, Tally
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.record import Record
 from contextsafe.importers.selection import Selector, plain_run
-from contextsafe.importers.streams import Part, Source, visit_parts
+from contextsafe.importers.streams import Part, Parts, Source
 from contextsafe.importers.times import comparable, moment
 
 # The resources that we follow, and their links.
@@ -41,72 +34,88 @@ _LINKS = {
 }
 _READ_OF_OTHERS = ("resourceType", "code", "extension")
 _NOT_PATIENTS = ("Group/", "Device/", "Location/")
+_FAULTS = (Refusal, orjson.JSONEncodeError, RecursionError)
 _NO_FACTS = Facts("Patient", (), ())
 
 
-def read_fhir(sources: Sequence[Source], intake: Intake, tally: Tally) -> None:
-    reader = _Reader(intake, tally)
+def linked_records(sources: Sequence[Source], parts: Parts, intake: Intake) -> Iterator[Record]:
+    """Other patients as they are met, and test patients' resources once their links can be followed."""
+    collector = _Collector(intake)
     for source in sources:
-        visit_parts(source, reader.first_reading, intake.progress)
-    unsettled = reader.unsettled_parts()
-    for source in (each for each in sources if each.sha256 in unsettled):
-        visit_parts(source, partial(reader.second_reading, unsettled[source.sha256]), intake.progress)
-    collected = reader.collected()
-    tally.counts["missing_parts"] += missing_pages(collected.pages)
-    add_statements(collected, intake, tally, {source.sha256: source.name for source in sources})
+        for name, part in parts(source):
+            with part.reading():
+                yield from collector.first_reading(name, part)
+    unsettled = collector.unsettled_parts()
+    for source in sources:
+        for name, part in parts(source) if source.sha256 in unsettled else ():
+            if part.pointer in unsettled[source.sha256]:
+                with part.reading():
+                    collector.second_reading(name, part)
+    collected = collector.collected()
+    intake.counts["missing_parts"] += missing_pages(collected.pages)
+    yield from joined_records(collected, intake, {source.sha256: source.name for source in sources})
+    for source in sources if intake.reads_everything else ():
+        for name, part in parts(source):
+            with part.reading():
+                yield from mentions(collector.entries(name, part, Selector(None)), part, collector.our_ids)
 
 
-class _Reader:
+class _Collector:
     """What is found besides Patients is kept by part, so that a second reading of a part replaces the first."""
 
-    def __init__(self, intake: Intake, tally: Tally) -> None:
-        self._intake, self._gate, self._tally = intake, intake.gate, tally
-        self._concepts = ConceptReader(intake.gate, intake.settings.fields)
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._gate = intake, intake.gate
+        self._concepts = ConceptReader(intake.gate, intake.local_fields)
         self._facts = lru_cache(maxsize=8192)(self._read_facts)
         self._clues = [*map(plain_run, intake.gate.clues()), *HIDING_ESCAPES]
         # Where other patients refuse the source, each of them has to be seen.
         self._patient_lines = Selector(self._clues if self._gate.skip_others else [b'"Patient"', *HIDING_ESCAPES])
         self._from_xml = False
         self._patients: list[Node] = []
-        self._our_ids = set(intake.gate.roster.trusted)
+        self.our_ids = set(intake.gate.roster.trusted)
         self._our_places: set[tuple[str, str]] = set()
         self._bare_patients: set[tuple[str, str]] = set()
         self._found: dict[tuple[str, str], Collected] = {}
         # By part, the ids that were not ours when they were met. None where only Patients were looked for.
         self._doubts: dict[tuple[str, str], set[str] | None] = {}
 
-    def first_reading(self, part: Part) -> None:
-        """NDJSON is cheap to search twice. Anything else must be decoded whole, so once is better."""
-        if recognise(part.stream.head, self._intake) not in LINKED:
-            return
+    def first_reading(self, name: str, part: Part) -> Iterator[Resource]:
+        """Gives the other patients. NDJSON is cheap to search twice; anything else is decoded whole, and so once."""
         found = self._found[part.place("")] = Collected()
         doubts = self._doubts[part.place("")] = None if is_one_per_line(part.stream.head) else set()
-
-        def take(entry: Entry) -> None:
-            if entry.resource.get("resourceType") == "Patient":
-                self._take_patient(entry, part)
-            if doubts is not None:
-                self._take_other(entry, part, found, doubts)
-
-        self._read(part, take, self._patient_lines, self._tally.count_others)
+        for entry in self.entries(name, part, self._patient_lines, self._intake.count_others):
+            try:
+                if entry.resource.get("resourceType") == "Patient":
+                    record = Resource(entry.resource, part.place(entry.pointer), patient_of(entry.resource))
+                    if cases := self._gate.admit(record.patient).cases:
+                        self._take_patient(entry, part, record, cases)
+                    else:
+                        yield record
+                if doubts is not None:
+                    self._take_other(entry, part, found, doubts)
+            except _FAULTS as fault:
+                raise _refusal(fault, entry) from None
 
     def unsettled_parts(self) -> dict[str, set[str]]:
         """By source, the parts that may hold more of our patients than the first reading could know."""
         unsettled: dict[str, set[str]] = {}
         for (sha256, pointer), doubts in self._doubts.items():
-            if doubts is None or (doubts and not (self._gate.skip_others and doubts.isdisjoint(self._our_ids))):
+            if doubts is None or (doubts and not (self._gate.skip_others and doubts.isdisjoint(self.our_ids))):
                 unsettled.setdefault(sha256, set()).add(pointer)
         return unsettled
 
-    def second_reading(self, pointers: set[str], part: Part) -> None:
-        if part.pointer in pointers:
-            found = self._found[part.place("")] = Collected()
-            self._read(part, lambda entry: self._take_other(entry, part, found, None), self._dependant_lines, None)
+    def second_reading(self, name: str, part: Part) -> None:
+        found = self._found[part.place("")] = Collected()
+        for entry in self.entries(name, part, self._dependant_lines, is_read=self._bare_patients):
+            try:
+                self._take_other(entry, part, found, None)
+            except _FAULTS as fault:
+                raise _refusal(fault, entry) from None
 
     @cached_property
     def _dependant_lines(self) -> Selector:
         # A reference to one of ours ends with its id, or goes on to a version.
-        ids = self._our_ids.difference(self._gate.roster.trusted)
+        ids = self.our_ids.difference(self._gate.roster.trusted)
         references = [name.encode(errors="replace") + end for name in ids for end in (b'"', b"/", b"\\")]
         return Selector([*self._clues, *references, b'"searchset"', b'"history"'] if self._gate.skip_others else None)
 
@@ -116,45 +125,38 @@ class _Reader:
             whole.extend(self._found.pop(next(iter(self._found))))
         return whole
 
-    def _read(
-        self, part: Part, take: Callable[[Entry], None], lines: Selector, passed_over: Callable[[int], None] | None
-    ) -> None:
-        self._from_xml = recognise(part.stream.head, self._intake) == "fhir-r4-xml"
-        if self._from_xml:
-            from contextsafe.importers.fhir.xml_documents import xml_entries
-
-            entries = xml_entries(part.stream)
-        else:
-            entries = json_entries(part.stream, lines, passed_over, lambda at: part.place(at) in self._bare_patients)
+    def entries(
+        self,
+        name: str,
+        part: Part,
+        lines: Selector,
+        passed_over: Callable[[int], None] | None = None,
+        is_read: Container[tuple[str, str]] = (),
+    ) -> Iterator[Entry]:
+        """Of NDJSON, only the `lines` that are selected and not read already."""
+        self._from_xml = name == "fhir-r4-xml"
         try:
-            for entry in entries:
-                try:
-                    take(entry)
-                except Refusal as refusal:
-                    raise refusal.inside(entry.pointer) from None
-                except orjson.JSONEncodeError:
-                    cause = "the resource is nested too deeply, or holds broken characters or an enormous number"
-                    raise Refusal("malformed_resource", entry.pointer, cause, "Export it again.") from None
+            if self._from_xml:
+                from contextsafe.importers.fhir.xml_documents import xml_entries
+
+                yield from xml_entries(part.stream)
+            else:
+                yield from json_entries(part.stream, lines, passed_over, lambda at: part.place(at) in is_read)
         except RecursionError as error:
             raise json_refusal(error) from None
 
-    def _take_patient(self, entry: Entry, part: Part) -> None:
+    def _take_patient(self, entry: Entry, part: Part, record: Resource, cases: tuple[str, ...]) -> None:
         patient = entry.resource
-        admission = self._admit(patient)
-        self._tally.count_record(admission)
-        if admission.cases:
-            node = _node(entry, part, self._facts_of(patient))
-            node.cases = admission.cases
-            node.links = tuple(
-                (text(link.get("type")), reference(link.get("other"))) for link in many(patient.get("link"))
-            )
-            self._patients.append(node)
-            self._our_places.add(node.place)
-            if "contained" not in patient:
-                self._bare_patients.add(node.place)
-            self._our_ids.update(filter(None, map(id_in, (node.key, node.url))))
-            if self._intake.wants_unread:
-                node.leaks = tuple(self._intake.look_at(admission.cases, "fhir", extension_values(patient)))
+        node = _node(entry, part, self._facts_of(patient))
+        node.cases = cases
+        node.links = tuple((text(link.get("type")), reference(link.get("other"))) for link in many(patient.get("link")))
+        if self._intake.searches_text:
+            node.text = tuple(field for field in record.text() if field.is_spare)
+        self._patients.append(node)
+        self._our_places.add(node.place)
+        if "contained" not in patient:
+            self._bare_patients.add(node.place)
+        self.our_ids.update(filter(None, map(id_in, (node.key, node.url))))
 
     def _take_other(self, entry: Entry, part: Part, found: Collected, doubts: set[str] | None) -> None:
         """`doubts` is None once every Patient is known."""
@@ -168,7 +170,7 @@ class _Reader:
         elif kind == "Patient" and part.place(entry.pointer) not in self._our_places:
             # Another patient who has the id of one of ours must not be taken for ours.
             ids = {text(resource.get("id")), id_in(entry.full_url)}
-            if not ids.isdisjoint(self._our_ids):
+            if not ids.isdisjoint(self.our_ids):
                 found.strangers.append(_node(entry, part, _NO_FACTS))
             elif doubts is not None:
                 doubts.update(ids)
@@ -181,12 +183,6 @@ class _Reader:
             node.key = key_in(entry.full_url)
             found.deletions.append(node)
 
-    def _admit(self, patient: Json) -> Admission:
-        resource_id = text(patient.get("id"))
-        identifiers = _identifiers(patient.get("identifier")) or [Identifier(resource_id)]
-        names = list(map(_name, many(patient.get("name"))))
-        return self._gate.admit([*identifiers, Identifier(f"Patient/{resource_id}")], names, resource_id)
-
     def _dependant(self, entry: Entry, part: Part, kind: str, doubts: set[str] | None) -> Node | None:
         """An order, result, report or specimen, if its subject may be ours. Whose it is, is settled later."""
         resource = entry.resource
@@ -195,18 +191,18 @@ class _Reader:
         if not subject or url.startswith(_NOT_PATIENTS):
             return None
         cases: tuple[str, ...] = ()
-        if (subject_id := id_in(url)) not in self._our_ids:
+        if (subject_id := id_in(url)) not in self.our_ids:
             if doubts is not None:
                 doubts.add(subject_id)
             # Its Patient may be yet to come, so only a second reading can refuse it.
             if doubts is None or self._gate.skip_others:
-                cases = self._unexported_subject(subject, url)
+                cases = self._unexported_subject(subject)
             if not cases:
                 return None
         node = _node(entry, part, self._facts_of(resource))
         node.subject, node.cases = url, cases
         node.links = tuple(
-            [(name, reference(each)) for name in _LINKS[kind] if name in resource for each in many(resource[name])]
+            [(name, reference(link)) for name in _LINKS[kind] if name in resource for link in many(resource[name])]
         )
         node.ids = self._gate.kept_ids(_order_ids(resource, kind))
         node.is_void = kind == "ServiceRequest" and resource.get("status") == "entered-in-error"
@@ -215,16 +211,10 @@ class _Reader:
             node.reported = _time(when) or node.updated
         return node
 
-    def _unexported_subject(self, subject: Json, url: str) -> tuple[str, ...]:
+    def _unexported_subject(self, subject: Json) -> tuple[str, ...]:
         """A subject that no exported Patient of ours answers to can still be named by an identifier."""
-        identifiers = [*_identifiers(subject.get("identifier")), Identifier(without_version(url))]
-        if "?identifier=" in url:
-            system, _, value = unquote(url.partition("?identifier=")[2].partition("&")[0]).rpartition("|")
-            identifiers.append(Identifier(value, (system,)))
-        # It is the only name there is to check an entry of [patients] against.
-        shown = text(subject.get("display"))
         try:
-            return self._gate.admit(identifiers, [Name(shown, shown)]).cases
+            return self._gate.admit(patient_named_by(subject)).cases
         except Refusal as refusal:
             if refusal.code != "other_patient":
                 raise
@@ -242,7 +232,9 @@ class _Reader:
         shape = orjson.loads(written)
         kind = shape["resourceType"]
         valid = kind not in ("Patient", "Observation") or has_valid_shape(shape, from_xml=from_xml)
-        return Facts(kind, coded(shape.get("code")).codes, tuple(self._concepts.read(shape)), valid)
+        values = tuple(self._concepts.read(shape))
+        has_support = any(isinstance(value, RawCode) and value.support for value in values)
+        return Facts(kind, coded(shape.get("code")).codes, values, valid, has_support)
 
 
 def _node(entry: Entry, part: Part, facts: Facts) -> Node:
@@ -260,17 +252,17 @@ def _node(entry: Entry, part: Part, facts: Facts) -> Node:
     return node
 
 
-def _name(name: Json) -> Name:
-    if family := text(name.get("family")):
-        return Name(family, first_given(name))
-    whole = text(name.get("text"))
-    return Name(whole, whole)
+def _refusal(fault: Exception, entry: Entry) -> Refusal:
+    if isinstance(fault, Refusal):
+        return fault.inside(entry.pointer)
+    cause = "the resource is nested too deeply, or holds broken characters or an enormous number"
+    return Refusal("malformed_resource", entry.pointer, cause, "Export it again.")
 
 
 def _order_ids(resource: Json, kind: str) -> list[str]:
     """The numbers by which a resource names its order or specimen."""
     if kind == "Observation":
-        return [text(one(each.get("identifier")).get("value")) for each in many(resource.get("basedOn"))]
+        return [text(one(order.get("identifier")).get("value")) for order in many(resource.get("basedOn"))]
     ids = identifier_values(resource.get("identifier")) + identifier_values(resource.get("accessionIdentifier"))
     return ids if kind == "DiagnosticReport" else [*ids, text(resource.get("id"))]
 
@@ -285,9 +277,6 @@ def _scope(part: Part, bundle: str) -> str:
     return _scope_name(part.source.sha256, part.pointer, bundle)
 
 
-def _identifiers(element: object) -> list[Identifier]:
-    return [Identifier(text(each.get("value")), (text(each.get("system")),)) for each in many(element)]
-
-
 def _time(element: object) -> datetime | None:
-    return comparable(moment(text(element))) if element else None
+    time = moment(text(element)) if element else None
+    return time and comparable(time)

@@ -17,7 +17,7 @@ from contextsafe.fixtures.hospital.faults import FeedFormat
 from contextsafe.fixtures.hospital.simulator import STAGES, Feed, Hospital, Injection
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.selftest.formats import formats_in_use
 from contextsafe.tasks.engine.workspace import Workspace
@@ -41,16 +41,18 @@ def _simulated_type(wanted: str) -> str:
     return "ADT" if event[:3] in ("", "A08", "A31") else "ADT^A04"
 
 
-class Bench:
+class Simulation:
     """Exports are written to the file `scratch` to be read. Most recur, so each step remembers what it gave."""
 
     def __init__(self, workspace: Workspace, scratch: Path) -> None:
         self.workspace, self._scratch = workspace, scratch
         pathway = workspace.pathway
-        self._rulebook = expand(workspace.pack, pathway.stations, pathway.as_of)
+        self._rulebook = expand(workspace.pack, pathway.judge_settings, pathway.as_of)
+        self.formats = formats_in_use(workspace)
+        # A boundary that cannot be simulated is not tried. It still has to pass patients on to those after it.
         feeds = {
-            name: _feed(pathway.boundaries[name], format, pathway.stations[name].after)
-            for name, format in formats_in_use(workspace).items()
+            name: _feed(pathway.boundaries[name], self.formats[name] or "hl7v2", after)
+            for name, after in pathway.follows.items()
         }
         self.hospital = Hospital(charts_of(workspace.pack, pathway.as_of), feeds, pathway.as_of)
         self._exports: dict[object, bytes] = {}
@@ -78,19 +80,16 @@ class Bench:
         """Earlier boundaries are still judged, because they can excuse a loss, but have no rules to write down."""
         whole, route = self._rulebook, self.hospital.route_to(at)
         own = {"may_omit": settings.may_omit, "sightings": settings.sightings}
-        expectations = [
-            each.model_copy(
-                update={"rules": {n: ids if n == at else () for n, ids in each.rules.items() if n in route}}
-            )
-            for each in whole.expectations
-            if each.concept in concepts and at in each.rules
-        ]
-        parts = {
-            "stations": [each.model_copy(update=own) if each.checkpoint == at else each for each in whole.stations],
-            "expectations": expectations,
-            "team_rules": [rule for rule in whole.team_rules if rule.checkpoint == at and rule.concept in concepts],
-        }
-        return whole.model_copy(update=parts)
+        expectations = []
+        for expectation in whole.expectations:
+            if expectation.concept in concepts and at in expectation.rules:
+                rules = {name: ids if name == at else () for name, ids in expectation.rules.items() if name in route}
+                expectations.append(expectation.model_copy(update={"rules": rules}))
+        boundaries = [other.model_copy(update=own) if other.checkpoint == at else other for other in whole.boundaries]
+        team_rules = [rule for rule in whole.team_rules if rule.checkpoint == at and rule.concept in concepts]
+        return whole.model_copy(
+            update={"boundaries": boundaries, "expectations": expectations, "team_rules": team_rules}
+        )
 
     def _observe(self, at: str, export: bytes, settings: Boundary) -> ObservationSet:
         types = tuple(map(_simulated_type, settings.message_types))

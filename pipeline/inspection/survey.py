@@ -1,22 +1,23 @@
 """Read a boundary as far as it can be read, noting what `run` would refuse and whom it would not know."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import ReadSettings
 from contextsafe.contracts.readings import Reading
 from contextsafe.contracts.terminology import fold
-from contextsafe.importers.gate import Admission, Gate, Identifier, Name, Roster
+from contextsafe.importers.gate import Admission, Gate, Roster
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.reading import read_boundary
+from contextsafe.importers.record import Identifier, Name, Patient
+from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 
 MOST_REFUSALS = 10
 _MOST_TEXTS = 8
 
 
-class Scout(Gate):
+class LenientGate(Gate):
     """A gate that also knows a test patient by their synthetic name, and that skips where it would refuse."""
 
     def __init__(self, roster: Roster) -> None:
@@ -24,14 +25,14 @@ class Scout(Gate):
         self.unlisted: dict[Identifier, set[str]] = {}
         self.collisions: set[str] = set()
 
-    def admit(self, identifiers: Iterable[Identifier], names: Sequence[Name], resource_id: str = "") -> Admission:
-        given = [each for each in identifiers if each.value]
+    def _admit(self, patient: Patient) -> Admission:
+        given = [identifier for identifier in patient.identifiers if identifier.value]
         try:
-            admission = super().admit(given, names, resource_id)
+            admission = super()._admit(patient)
         except Refusal:
-            self.collisions.update(each.value for each in given if each.value in self.identifiers)
+            self.collisions.update(value for value, _ in given if value in self.identifiers)
             return Admission(())
-        cases = {case_id for name in names for case_id in self._named(name)}
+        cases = {case_id for name in patient.names for case_id in self._named(name)}
         if admission.cases or len(cases) != 1 or not given:
             return admission
         self.unlisted.setdefault(given[0], set()).update(cases)
@@ -51,14 +52,15 @@ class Scout(Gate):
 class Survey:
     """`unread` holds, by place and case, what test patients have in the fields that are not read."""
 
-    scout: Scout
+    gate: LenientGate
     settings: ReadSettings
     reading: Reading
     refusals: list[Refusal]
     unread: dict[str, dict[str, set[str]]] = field(default_factory=dict)
 
 
-def survey(checkpoint: str, sources: Sequence[Source], settings: ReadSettings, roster: Roster) -> Survey:
+def survey(boundary: str, sources: Sequence[Source], settings: ReadSettings, roster: Roster) -> Survey:
+    """Read again without each file that is refused, and with the production flag allowed if it is met."""
     readable, refusals = list(sources), []
     unread: dict[str, dict[str, set[str]]] = {}
 
@@ -68,29 +70,30 @@ def survey(checkpoint: str, sources: Sequence[Source], settings: ReadSettings, r
             texts.add(text)
 
     while True:
-        scout = Scout(roster)
+        gate = LenientGate(roster)
         try:
-            reading = read_boundary(readable, Intake(checkpoint, settings, scout, survey=note))
+            reading = read_boundary(readable, Intake(boundary, settings, gate, survey=note))
         except Refusal as refusal:
             if refusal.code == "production_flag":
                 settings = settings.model_copy(update={"allow_production_flag": True})
                 continue
             refusals.append(refusal)
-            others = [each for each in readable if not f"{refusal.where},".startswith(f"{each.name},")]
+            others = [file for file in readable if not f"{refusal.where},".startswith(f"{file.name},")]
             readable = others if len(others) < len(readable) and len(refusals) < MOST_REFUSALS else []
         else:
-            return Survey(scout, settings, reading, refusals, unread)
+            return Survey(gate, settings, reading, refusals, unread)
 
 
-def patient_entries(scouts: Sequence[Scout]) -> dict[str, str]:
+def patient_entries(gates: Sequence[LenientGate]) -> dict[str, str]:
     """Lines for [patients]. An identifier takes its authority where it would otherwise mean two people."""
+    unlisted = [entry for gate in gates for entry in gate.unlisted.items()]
     cases_by_value: dict[str, set[str]] = {}
-    for identifier, cases in (each for scout in scouts for each in scout.unlisted.items()):
+    for identifier, cases in unlisted:
         cases_by_value.setdefault(identifier.value, set()).update(cases)
     shared = {value for value, cases in cases_by_value.items() if len(cases) > 1}
-    shared.update(*(scout.collisions for scout in scouts))
+    shared.update(*(gate.collisions for gate in gates))
     entries = {}
-    for (value, authorities), cases in (each for scout in scouts for each in scout.unlisted.items()):
+    for (value, authorities), cases in unlisted:
         authority = next(filter(None, authorities), "")
         if len(cases) == 1 and (authority or value not in shared):
             entries[f"{value}^^^{authority}" if value in shared else value] = min(cases)

@@ -1,15 +1,17 @@
-"""Make tokens from the pieces that every format has: codings, names, results and local fields."""
+"""Make raw values from the pieces that every format has: codings, names, results and local fields."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, cast
 
 from contextsafe.contracts.pathway import RECORDED_SEX_FIELD
-from contextsafe.contracts.readings import Token
+from contextsafe.contracts.readings import AnyRawValue, RawCode, RawName, RawResult
 from contextsafe.contracts.terminology import (
     BIRTH,
     BIRTH_QUESTION,
     CANONICAL,
+    CONTEXTS,
     FLAGS,
     QUESTIONS,
     SNOMED,
@@ -29,6 +31,7 @@ from contextsafe.contracts.values import (
     SEX,
     SPCU,
     Bounds,
+    CodedConcept,
     Concept,
 )
 from contextsafe.importers.gate import Gate
@@ -58,26 +61,38 @@ class Coded(NamedTuple):
     def label(self) -> str | None:
         return self.codings[0][0] if self.codings else self.text or None
 
+    @property
+    def context(self) -> str | None:
+        """What it says as the context of a recorded sex."""
+        return next((CONTEXTS[code] for code in self.codes if code in CONTEXTS), self.label)
 
-def coded_tokens(concept: Concept, coded: Coded, carrier: str, field: str, **facets: Any) -> list[Token]:
+
+def coded_values(concept: Concept, coded: Coded, carrier: str, field: str, **facets: Any) -> list[AnyRawValue]:
     """The standard coding, else the first, else the text. Standard codings that disagree all count."""
+    if concept == NAME:  # A place that is named for the name to use holds that and no other.
+        period = {name: facet for name, facet in facets.items() if name not in ("context", "source", "support")}
+        return _name(coded.label or "", "usual", carrier, field, **period)
+    value = partial(RawCode, cast(CodedConcept, concept), carrier, field, **facets)
     if coded.label == CLEARED:
-        facets["state"] = "cleared"
-        return [Token(concept, carrier, field, **facets)]
+        return [value(state="cleared")]
     standard = {meaning(concept, c): (c, system) for c, system in reversed(coded.codings) if is_canonical(concept, c)}
     chosen = sorted(standard.values()) or coded.codings[:1]
     if not chosen:
-        return [Token(concept, carrier, field, coded.text, is_text=True, **facets)] if coded.text else []
-    return [Token(concept, carrier, field, code, system_uri(system) or None, **facets) for code, system in chosen]
+        return [value(written=coded.text)] if coded.text else []
+    return [value(written=code, system=system_uri(system) or None) for code, system in chosen]
 
 
-def name_tokens(gate: Gate, given: str, use: str | None, carrier: str, field: str, **facets: Any) -> list[Token]:
-    """`use` is usual, customary, legal, old, nickname, other, or None for an untyped name."""
+def name_values(gate: Gate, given: str, use: str | None, carrier: str, field: str, **facets: Any) -> list[AnyRawValue]:
+    """A name is taken if it may be the name to use, or is one of the pack's. Of another legal name, only its type."""
+    if given in ("", CLEARED) or use in ("usual", "customary") or gate.keeps_name(given):
+        return _name(given, use, carrier, field, state="ended" if use == "old" else None, **facets)
+    return [RawName("name_to_use", carrier, field, use=use)] if use == "legal" else []
+
+
+def _name(given: str, use: str | None, carrier: str, field: str, **facets: Any) -> list[AnyRawValue]:
     if given == CLEARED:
-        return [Token(NAME, carrier, field, state="cleared", context=use)] if use == "usual" else []
-    if given and (use in ("usual", "customary") or gate.keeps_name(given)):
-        return [Token(NAME, carrier, field, given, context=use, state="ended" if use == "old" else None, **facets)]
-    return [Token(NAME, carrier, field, context=use)] if given and use == "legal" else []
+        return [RawName("name_to_use", carrier, field, state="cleared", use=use)] if use == "usual" else []
+    return [RawName("name_to_use", carrier, field, given, use=use, **facets)] if given else []
 
 
 def given_name(whole: str) -> str:
@@ -86,7 +101,7 @@ def given_name(whole: str) -> str:
     return next((word for word in words if word.rstrip(".").lower() not in _TITLES), "")
 
 
-def result_token(
+def result_value(
     carrier: str,
     field: str,
     *,
@@ -97,15 +112,15 @@ def result_token(
     flags: Sequence[str],
     status: str,
     specimens: tuple[str, ...] = (),
-) -> Token:
+) -> RawResult:
     """Only a number is taken as the value, because any other result may be a narrative. None is no readable range."""
     number = _NUMERIC_RESULT.fullmatch(value)
     unreadable = ["value"] if value.strip('"') and not number else []
     if ranges is None:
         unreadable.append("range")
     flags = [flag for flag in flags if flag.strip('"')]
-    return Token(
-        LAB,
+    return RawResult(
+        "lab_result",
         carrier,
         field,
         number[1] + number[2] if number else None,
@@ -141,16 +156,14 @@ def local_concept(name: str) -> tuple[Concept, str | None] | None:
     return (concept, ADMINISTRATIVE if concept == SEX else None) if concept else None
 
 
-def local_tokens(
-    gate: Gate, name: str, coded: Coded, carrier: str, field: str, sibling: Callable[[str], str | None]
-) -> list[Token]:
+def local_values(
+    name: str, coded: Coded, carrier: str, field: str, sibling: Callable[[str], str | None]
+) -> list[AnyRawValue]:
     """A value in a column or a site's own field. `sibling` gives its `.start` and so on, or None if there is none."""
     if (target := local_concept(name)) is None:
         return []
     concept, context = target
     facets = period_facets(sibling(f"{name}.start") or "", sibling(f"{name}.end") or "")
-    if concept == NAME:
-        return name_tokens(gate, coded.label or "", "usual", carrier, field, **facets)
     if concept == IDENTITY and coded.label:
         system = sibling(f"{name}.code_system")
         if system is None and coded.label in CANONICAL[IDENTITY]:
@@ -159,13 +172,13 @@ def local_tokens(
             coded = Coded(tuple((code, own or system) for code, own in coded.codings or [(coded.text, "")]))
     support = tuple(re.findall(r"[^\s;,|~]+", sibling(f"{name}.support") or "")) or None
     source = sibling(f"{name}.source") or None
-    return coded_tokens(concept, coded, carrier, field, context=context, source=source, support=support, **facets)
+    return coded_values(concept, coded, carrier, field, context=context, source=source, support=support, **facets)
 
 
-def questions(fields: dict[str, str]) -> dict[str, tuple[Concept, str | None]]:
+def questions(fields: Iterable[tuple[str, str]]) -> dict[str, tuple[Concept, str | None]]:
     """Question codes that make an observation an identity answer: the standard ones and the site's own."""
     known = {code: (concept, BIRTH if code == BIRTH_QUESTION else None) for code, concept in QUESTIONS.items()}
-    for name, place in fields.items():
+    for name, place in fields:
         if (match := _LOCAL_QUESTION.fullmatch(place)) and (target := local_concept(name)):
             known[match[1]] = target
     return known

@@ -1,4 +1,4 @@
-"""Give one token its canonical value."""
+"""Give one raw value its canonical form."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import Binding, MappingProfile, MappingRow
 from contextsafe.contracts.mapping_checks import binding_of, carrier_of, facet_of, target_of
 from contextsafe.contracts.observations import LocalToken
-from contextsafe.contracts.readings import Statement, Token
+from contextsafe.contracts.readings import AnyRawValue, Content, RawCode, RawName, RawResult, RawValue
 from contextsafe.contracts.terminology import (
     CANONICAL,
     FHIR_GENDER,
@@ -16,6 +16,7 @@ from contextsafe.contracts.terminology import (
     V2_SEX,
     fold,
 )
+from contextsafe.contracts.traits import Traits, has_room
 from contextsafe.contracts.values import (
     IDENTITY,
     LAB,
@@ -32,7 +33,9 @@ from contextsafe.contracts.values import (
 SEX_SYSTEMS = (V2_SEX, FHIR_GENDER)
 
 
-class Binder:
+class CodeMapper:
+    """Explains codes by the standards, the pack's words and one boundary's mapping."""
+
     def __init__(self, profile: MappingProfile | None, glossary: Glossary) -> None:
         self._glossary = glossary
         self._rows: dict[tuple[str, str, str], list[MappingRow]] = {}
@@ -51,79 +54,86 @@ class Binder:
                 return token if facet == "unit" else known
         return None
 
-    def value(self, token: Token, statement: Statement, order_id: str | None) -> tuple[Value, tuple[LocalToken, ...]]:
-        """The value, and those of its tokens that nothing explains."""
+    def value(
+        self, raw: AnyRawValue, content: Content, traits: Traits, order_id: str | None
+    ) -> tuple[Value, tuple[LocalToken, ...]]:
+        """The canonical value, and those of its codes that nothing explains."""
         unbound: list[LocalToken] = []
 
         def word(facet: str, *written: str | None) -> str | None:
             given = tuple(filter(None, written))
-            known = self.word(token.concept, facet, given)
+            known = self.word(raw.concept, facet, given)
             if given and known is None:
                 unbound.append(LocalToken(facet=facet, carrier=facet, token=given[0]))
             return known or next(iter(given), None)
 
-        if token.concept == LAB:
-            words = {"analyte": word("analyte", *token.analytes or ()), "unit": word("unit", token.unit)}
-            return _result(token, order_id, flag=word("flag", token.flag), **words), tuple(unbound)
-        facets, binding = self._stated(token, unbound)
-        if token.concept == NAME:
-            facets["use"] = token.context
-        elif token.concept == SEX:
-            facets["context"] = word("context", token.context)
-            facets["source"] = word("source", token.source)
-            # A row may supply what a table has no column for, but never what a source has lost.
-            if binding and statement.family == "table" and f"{SEX}.{token.context}.source" not in statement.carries:
+        if isinstance(raw, RawResult):
+            words = {"analyte": word("analyte", *raw.analytes or ()), "unit": word("unit", raw.unit)}
+            return _result(raw, order_id, flag=word("flag", raw.flag), **words), tuple(unbound)
+
+        facets, binding = self._stated(raw, unbound)
+        if isinstance(raw, RawName):
+            facets["use"] = raw.use
+        elif raw.concept == SEX:
+            facets["context"] = word("context", raw.context)
+            facets["source"] = word("source", raw.source)
+            # A row may supply what a record has no room for, but never what a source has lost.
+            if binding and not has_room((*traits.room, *content.carries), SEX, f"{raw.context}.source"):
                 facets["source"] = binding.source
-        elif token.concept == SPCU:
-            ids = self._glossary.support.get(statement.case_id, {})
+        elif raw.concept == SPCU:
+            ids = self._glossary.support.get(content.case_id, {})
             # A link that has slipped onto a result is detached. It is not a local code, for a row to explain.
-            links = [code for code in token.support or () if not self._is_a_result(code)]
+            links = [code for code in raw.support or () if not self._is_a_result(code)]
             codes = [word("support", code) or code for code in links]
             facets["supporting_observation_ids"] = tuple(dict.fromkeys(ids.get(code, code) for code in codes)) or None
             facets["context_id"] = order_id
-        period = Period(start=token.start, end=token.end) if token.start or token.end else None
-        return VALUE_TYPES[token.concept].model_validate(facets | {"period": period}), tuple(unbound)
+        period = Period(start=raw.start, end=raw.end) if raw.start or raw.end else None
+        return VALUE_TYPES[raw.concept].model_validate(facets | {"period": period}), tuple(unbound)
 
     def _is_a_result(self, code: str) -> bool:
         return bool(self.word(LAB, "analyte", (code,))) and not self._glossary.spelling("support", code)
 
-    def _row_for(self, token: Token) -> MappingRow | None:
+    def _row_for(self, raw: RawValue) -> MappingRow | None:
         # A code that says it is an administrative sex is one, wherever it stands.
-        if token.concept != SEX and token.system in SEX_SYSTEMS:
+        if raw.concept != SEX and _system(raw) in SEX_SYSTEMS:
             return None
-        rows = self._rows.get((token.concept, "value", fold(token.code or "")), ())
-        return next((row for row in rows if carrier_of(row) in (None, fold(token.carrier))), None)
+        rows = self._rows.get((raw.concept, "value", fold(raw.written or "")), ())
+        return next((row for row in rows if carrier_of(row) in (None, fold(raw.carrier))), None)
 
-    def _stated(self, token: Token, unbound: list[LocalToken]) -> tuple[dict[str, Any], Binding | None]:
-        concept, row = token.concept, self._row_for(token)
-        written = target_of(row) if row else token.code
+    def _stated(self, raw: RawValue, unbound: list[LocalToken]) -> tuple[dict[str, Any], Binding | None]:
+        concept, row = raw.concept, self._row_for(raw)
+        written = target_of(row) if row else raw.written
         status = PRESENCE.get(fold(written), "specified") if written else "absent"
         if concept == NAME and written and fold(written) not in ("declined", "unknown", "absent"):
             status = "specified"  # Some people are called Na or Nav.
         canonical = CANONICAL.get(concept, {}).get(fold(written or ""))
         if written and status == "specified" and not canonical and not row and concept != NAME:
-            unbound.append(LocalToken(facet="value", carrier=token.carrier, token=written))
+            unbound.append(LocalToken(facet="value", carrier=raw.carrier, token=written))
         value = canonical or written if status == "specified" else None
         binding = binding_of(row) if row else None
         if concept in (SEX, SPCU):
             return {"value": None if status == "absent" else value or status}, binding
         facets = {"status": status, "value": value}
         if concept == IDENTITY and value:
-            replaced = binding is not None and fold(value) != fold(token.code or "")
+            replaced = binding is not None and fold(value) != fold(raw.written or "")
             bound = binding and binding.code_system
-            facets["code_system"] = (bound or (SNOMED if canonical else None)) if replaced else token.system
+            facets["code_system"] = (bound or (SNOMED if canonical else None)) if replaced else _system(raw)
         return facets, binding
 
 
-def _result(token: Token, order_id: str | None, **words: str | None) -> LabResult:
-    first, *others = token.ranges or [None]
+def _system(raw: RawValue) -> str | None:
+    return raw.system if isinstance(raw, RawCode) else None
+
+
+def _result(raw: RawResult, order_id: str | None, **words: str | None) -> LabResult:
+    first, *others = raw.ranges or [None]
     return LabResult(
         **(dict(first) if first else {}),
         **words,
         other_ranges=tuple(filter(None, others)) or None,
-        value=token.code,
+        value=raw.written,
         order_id=order_id,
-        specimen_id=token.specimens[0] if token.specimens else None,
+        specimen_id=raw.specimens[0] if raw.specimens else None,
         # A status that we do not know cannot be taken as final.
-        status=RESULT_STATUSES.get(fold(token.status), "preliminary") if token.status else None,
+        status=RESULT_STATUSES.get(fold(raw.status), "preliminary") if raw.status else None,
     )

@@ -1,0 +1,113 @@
+"""A FHIR resource as a record: whose it is, its text, and quotations of it."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import unquote
+
+from contextsafe.importers.fhir.concepts import first_given
+from contextsafe.importers.fhir.elements import Json, coded_value, many, one, reference, text
+from contextsafe.importers.fhir.entries import Entry
+from contextsafe.importers.fhir.links import without_version
+from contextsafe.importers.record import Field, Identifier, Name, Patient, Record
+from contextsafe.importers.streams import Part
+
+# Comments, notes and the names of other people are never taken, and so never quoted.
+_TAKEN = re.compile(
+    r"resourceType|url|use|family|given|period|status|code|dataAbsentReason|referenceRange|interpretation"
+    r"|_?value(?!Attachment).*"
+)
+_TAKEN_SUB_EXTENSIONS = ("value", "period", "effectivePeriod", "type", "sourceDocument", "supportingInfo")
+
+
+def resources(entries: Iterable[Entry], part: Part) -> Iterator["Resource"]:
+    """A server's error and an empty search are FHIR too, but they hold no record."""
+    for entry in entries:
+        if entry.resource.get("resourceType") not in ("Bundle", "OperationOutcome"):
+            yield Resource(entry.resource, part.place(entry.pointer), patient_of(entry.resource))
+
+
+class Resource(Record):
+    """A resource as it stands in its file. What it says depends on others, so its contents come from joining.py."""
+
+    def __init__(self, resource: Json, place: tuple[str, str], patient: Patient) -> None:
+        self.place, self.patient, self.feed = place, patient, text(resource.get("resourceType"))
+        self._resource = resource
+
+    def text(self) -> Iterator[Field]:
+        """Sites put values of their own in a Patient's extensions."""
+        for index, extension in enumerate(many(self._resource.get("extension"))):
+            for holder in (extension, *many(extension.get("extension"))):
+                if value := first_given(one(holder.get("valueHumanName"))) or coded_value(holder).label:
+                    yield Field(text(extension.get("url")), f"/extension/{index}", value, self.feed == "Patient")
+        yield from _leaves(self._resource, self.feed)
+
+    def quote(self, pointer: str, carrier: str) -> str:
+        element = self._resource
+        for name, index in re.findall(r"([a-z]+)(?:/([0-9]+))?", pointer):
+            if not index:
+                primitive = {key: element[key] for key in (name, f"_{name}") if key in element}
+                return json.dumps(primitive, ensure_ascii=False)
+            element = many(element.get(name))[int(index)]
+        return json.dumps(_taken(element, is_extension="extension" in pointer), ensure_ascii=False)
+
+    def outline(self) -> str:
+        return f"this {self.feed} has {', '.join(self._resource)}"
+
+
+def patient_of(resource: Json) -> Patient:
+    """A Patient's own identity. Any other resource gives only what its subject says."""
+    if resource.get("resourceType") != "Patient":
+        return patient_named_by(one(resource.get("subject")))
+    server_id = text(resource.get("id"))
+    identifiers = _identifiers(resource) or [Identifier(server_id)]
+    names = tuple(map(_name, many(resource.get("name"))))
+    return Patient(
+        (*identifiers, Identifier(f"Patient/{server_id}")), names, text(resource.get("birthDate")), server_id
+    )
+
+
+def patient_named_by(subject: Json) -> Patient:
+    """Whom a reference names, without its Patient: by an identifier, by its URL, or by a search for an identifier."""
+    url = reference(subject)
+    identifiers = [*_identifiers(subject), Identifier(without_version(url))]
+    if "?identifier=" in url:
+        system, _, value = unquote(url.partition("?identifier=")[2].partition("&")[0]).rpartition("|")
+        identifiers.append(Identifier(value, (system,)))
+    # It is the only name there is to check an entry of [patients] against.
+    shown = text(subject.get("display"))
+    return Patient(tuple(identifiers), (Name(shown, shown),))
+
+
+def _identifiers(holder: Json) -> list[Identifier]:
+    return [
+        Identifier(text(given.get("value")), (text(given.get("system")),)) for given in many(holder.get("identifier"))
+    ]
+
+
+def _name(name: Json) -> Name:
+    if family := text(name.get("family")):
+        return Name(family, first_given(name))
+    whole = text(name.get("text"))
+    return Name(whole, whole)
+
+
+def _leaves(element: object, path: str) -> Iterator[Field]:
+    if isinstance(element, dict):
+        for key, child in element.items():
+            yield from _leaves(child, f"{path}.{key}")
+    elif isinstance(element, list):
+        for child in element:
+            yield from _leaves(child, path)
+    elif written := text(element):
+        yield Field(path, "", written)
+
+
+def _taken(element: Json, *, is_extension: bool) -> Json:
+    kept = {key: part for key, part in element.items() if _TAKEN.fullmatch(key)}
+    for key in kept.keys() & {"valueReference", "valueCodeableReference"}:
+        kept[key] = {"reference": reference(kept[key])}
+    parts = [part for part in many(element.get("extension")) if part.get("url") in _TAKEN_SUB_EXTENSIONS]
+    if is_extension and parts:
+        kept["extension"] = [_taken(part, is_extension=True) for part in parts]
+    return kept

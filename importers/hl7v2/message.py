@@ -1,0 +1,105 @@
+"""A v2 message as a record: its times, its text, and quotations of it."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from contextsafe.contracts.readings import Content
+from contextsafe.importers.hl7v2.concepts import FIELDS_READ
+from contextsafe.importers.hl7v2.groups import PatientGroup
+from contextsafe.importers.hl7v2.local_fields import v2_fields
+from contextsafe.importers.hl7v2.syntax import Syntax
+from contextsafe.importers.record import LEFT_OUT, Field, Patient, Record
+from contextsafe.importers.times import moment
+
+_POINTER = re.compile(r"/([A-Z0-9]{3})\[([0-9]+)\]-([0-9]+)(?:\[([0-9]+)\])?")
+# These segments hold one value and its facets. Besides the fields that are read: the set id and the result's times.
+_QUOTED_WHOLE = {name: {1, *FIELDS_READ[name]} for name in ("GSP", "GSR", "GSC")}
+_QUOTED_WHOLE["OBX"] = {1, 14, 19, *FIELDS_READ["OBX"]}
+# The field with the question that field 5 answers.
+_QUESTION_FIELDS = {"OBX": 3, "GSP": 4}
+
+
+@dataclass(eq=False)
+class PatientSegments:
+    """One patient's part of a message, without its times and staging's own numbers. Resends share one of these."""
+
+    patient: Patient
+    group: PatientGroup
+    read: Callable[[PatientGroup], tuple[Content, ...]]
+    is_alone: bool
+
+    @cached_property
+    def contents(self) -> tuple[Content, ...]:
+        """The patient's, and then each order's."""
+        return self.read(self.group)
+
+    @cached_property
+    def result_obrs(self) -> list[int]:
+        """For each content, the occurrence of its OBR if it has a result, and otherwise 0."""
+        occurrences = [0]
+        for order, content in zip(self.group.orders, self.contents[1:], strict=True):
+            has_result = any(value.concept == "lab_result" for value in content.values)
+            occurrences.append(order.heads["OBR"].occurrence if has_result and "OBR" in order.heads else 0)
+        return occurrences
+
+
+class Message(Record):
+    """`result_times` has each OBR's latest time as written, by its occurrence."""
+
+    identifier_field = "PID-3"
+
+    def __init__(self, syntax: Syntax, lines: list[str], segments: PatientSegments, result_times: list[str]) -> None:
+        self.patient = segments.patient
+        self._syntax, self._lines, self._segments, self._result_times = syntax, lines, segments, result_times
+
+    def contents(self) -> tuple[Content, ...]:
+        return self._segments.contents
+
+    def reported(self, index: int) -> datetime | None:
+        obr = self._segments.result_obrs[index]
+        time = moment(self._result_times[obr]) if obr else None
+        if time and not time.tzinfo and self.sent and self.sent.tzinfo:
+            return time.replace(tzinfo=self.sent.tzinfo)  # MSH-7's zone is the default for the whole message.
+        return time
+
+    def text(self) -> Iterator[Field]:
+        """Sites put values of their own in answers, notes, the patient's segments and Z-segments."""
+        syntax, occurrences = self._syntax, Counter[str]()
+        # With several patients in a message, a field could be anyone's.
+        is_alone = self._segments.is_alone
+        for line in self._lines:
+            name, *fields = line.split(syntax.field)
+            occurrences[name] += 1
+            is_spare = is_alone and (name in ("PID", "PD1", "NTE") or name.startswith("Z"))
+            for number, written in enumerate(fields, 2 if name == "MSH" else 1):
+                pointer = f"/{name}[{occurrences[name]}]-{number}"
+                if number == 5 and name in _QUESTION_FIELDS:
+                    question = syntax.text(fields[_QUESTION_FIELDS[name] - 1])
+                    yield Field(f"{name}:{question}", pointer, written.replace(syntax.component, "^"), is_alone)
+                    continue
+                for repeat in syntax.repeats(written):
+                    name_type = f":{syntax.text(repeat, 7)}" if (name, number) == ("PID", 5) else ""
+                    yield Field(f"{name}-{number}{name_type}", pointer, repeat.replace(syntax.component, "^"), is_spare)
+
+    def quote(self, pointer: str, carrier: str) -> str:
+        syntax, match = self._syntax, _POINTER.fullmatch(pointer)
+        assert match  # Every value of a message is read at such a pointer.
+        name, occurrence, number, repeat = match[1], int(match[2]), int(match[3]), int(match[4] or 0)
+        fields = [line for line in self._lines if line[:3] == name][occurrence - 1].split(syntax.field)
+        if name in _QUOTED_WHOLE:
+            kept = {0, number, *_QUOTED_WHOLE[name]}
+            shown = [text if index in kept or not text else LEFT_OUT for index, text in enumerate(fields)]
+            return syntax.field.join(shown)
+        written = fields[number] if number < len(fields) else ""
+        for local in v2_fields([("", carrier)]):
+            if local.component:
+                taken = [syntax.text(text, local.component, local.subcomponent) for text in syntax.repeats(written)]
+                return f"{local.written}: {syntax.repeat.join(taken)}"
+        return f"{name}-{number}: {syntax.repeats(written)[repeat - 1] if repeat else written}"
+
+    def outline(self) -> str:
+        return "the message's segments are " + " ".join(line[:3] for line in self._lines)
