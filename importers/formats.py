@@ -1,7 +1,7 @@
 """The table of formats, and what each one's module provides."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple, Protocol, cast
@@ -9,11 +9,18 @@ from typing import NamedTuple, Protocol, cast
 from contextsafe.contracts.traits import Traits
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Record
-from contextsafe.importers.streams import Part
+from contextsafe.importers.streams import Part, Source
+
+# For a format's `linked_records`: applies a reader to each of its own parts of these files.
+EachPart = Callable[[Sequence[Source], Callable[[Part], Iterable[Record]]], Iterator[Record]]
 
 
 class Format(Protocol):
-    """A format's module. It may also have `linked_records` and `guess_fields`, which scan.py describes."""
+    """A format's module. It may have two more functions.
+
+    `linked_records(sources, each_part, intake)`, if records refer to each other: `run` then reads all files together.
+    `guess_fields(part, intake)`, for `inspect`: entries for `fields` that would say whose each record is.
+    """
 
     TRAITS: Traits
 
@@ -38,8 +45,8 @@ FORMATS = {
     "xlsx": Row(".tables.workbook", rb"PK\x03\x04"),
     "canonical-json": Row(".tables.envelope", _JSON),
     "lis-json": Row(".tables.json_rows", _JSON),
-    "fhir-r4-json": Row(".fhir.json_format", _JSON),
-    "fhir-r4-xml": Row(".fhir.xml_format", b"<"),
+    "fhir-r4-json": Row(".fhir.reader", _JSON),
+    "fhir-r4-xml": Row(".fhir.reader", b"<"),
     "mirth-xml": Row(".hl7v2.mirth", b"<"),
     "hl7v2-er7": Row(".hl7v2.reader"),
     "csv": Row(".tables.delimited"),

@@ -5,23 +5,21 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
+from typing import Any
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import Content, Reading, SourceSummary
+from contextsafe.contracts.readings import Content, RawResult, Reading, SourceSummary
 from contextsafe.contracts.traits import Traits
-from contextsafe.importers.formats import format_named, recognise
+from contextsafe.importers.formats import Format, format_named, recognise
 from contextsafe.importers.gate import check_taken
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Record
-from contextsafe.importers.streams import Part, Parts, Source, parts
+from contextsafe.importers.streams import Part, Source, parts
 from contextsafe.importers.timeline import Batch, Timeline, reading_of
 from contextsafe.importers.times import is_before
 
 # Given the names of a batch and the way to read it, give it. A store can answer from memory.
 Remember = Callable[[list[str], Callable[[], Batch]], Batch]
-# A format whose records refer to each other across files has `linked_records`. It is given all of its files,
-# and the way to open one, as often as it needs.
-Linker = Callable[[Sequence[Source], Parts, Intake], Iterator[Record]]
 
 # A log may begin with any amount of other text, so it takes what no format claims. It refuses a file with no message.
 _LOG = "hl7v2-er7"
@@ -46,25 +44,25 @@ def read_boundary(sources: Iterable[Source], intake: Intake, remember: Remember 
 
     batches = [batch("", scan.apart, list(files)) for _, files in groupby(distinct, lambda source: source.sha256[0])]
     formats = {summary.sha256: summary.formats for read in batches for summary in read.sources}
-    linked: dict[str, tuple[str, dict[Source, None]]] = {}
+    linked: dict[Format, list[Source]] = {}
     for source in distinct:
-        for name in filter(_linker_of, formats[source.sha256]):
-            linked.setdefault(format_named(name).TRAITS.family, (name, {}))[1][source] = None
-    batches += [batch(name, partial(scan.together, name), list(files)) for name, files in linked.values()]
+        for format in set(filter(_is_linked, map(format_named, formats[source.sha256]))):
+            linked.setdefault(format, []).append(source)
+    batches += [batch(format.TRAITS.family, partial(scan.together, format), files) for format, files in linked.items()]
     return reading_of(intake.boundary, batches)
 
 
 def is_linked(source: Source, intake: Intake) -> bool:
     """Whether a file has records that can be understood only with other files."""
-    return any(_linker_of(name) for name, _ in _parts(intake, source))
+    return any(_is_linked(format_named(name)) for name, _ in _parts(intake, source))
 
 
-def _linker_of(name: str) -> Linker | None:
-    return getattr(format_named(name), "linked_records", None)
+def _is_linked(format: Format) -> bool:
+    return hasattr(format, "linked_records")
 
 
 def guess_fields(source: Source, intake: Intake) -> dict[str, str]:
-    """Entries for `fields` that would say whose each record is, from the formats that have `guess_fields`."""
+    """What the file's formats can suggest for `fields`."""
     guesses: dict[str, str] = {}
     with suppress(Refusal):  # Reading the file will report it.
         # A table with only headings of its own is claimed by no format.
@@ -93,7 +91,7 @@ class _Scan:
         self._wanted_types = [tuple(wanted.upper().split("^")[:2]) for wanted in intake.settings.message_types]
         self._timeline = Timeline()
         self._distinct: dict[Content, Content] = {}
-        self._for_cases: dict[object, tuple[object, list[tuple[int, Content]]]] = {}
+        self._for_cases: dict[object, tuple[object, list[tuple[int | None, Content]]]] = {}
 
     def apart(self, sources: Sequence[Source]) -> Batch:
         """Read files one by one. Of a linked format, only note that it is there."""
@@ -102,20 +100,21 @@ class _Scan:
             names = set()
             for name, part in _parts(self._intake, source):
                 names.add(name)
-                if not _linker_of(name):
+                if not _is_linked(format_named(name)):
                     self._take_all(_records(name, part, self._intake), format_named(name).TRAITS)
             summaries.append(SourceSummary(sha256=source.sha256, formats=tuple(sorted(names))))
         return self._finish(summaries)
 
-    def together(self, name: str, sources: Sequence[Source]) -> Batch:
+    def together(self, format: Any, sources: Sequence[Source]) -> Batch:
         """Read the files of a linked format."""
-        linker = _linker_of(name)
-        assert linker
 
-        def own_parts(source: Source) -> Iterator[tuple[str, Part]]:
-            return ((found, part) for found, part in _parts(self._intake, source) if _linker_of(found) is linker)
+        def each_part(files: Sequence[Source], read: Callable[[Part], Iterable[Record]]) -> Iterator[Record]:
+            for source in files:
+                for name, part in _parts(self._intake, source):
+                    with part.reading():
+                        yield from read(part) if format_named(name) is format else ()
 
-        self._take_all(linker(sources, own_parts, self._intake), format_named(name).TRAITS)
+        self._take_all(format.linked_records(sources, each_part, self._intake), format.TRAITS)
         return self._finish([])
 
     def _finish(self, summaries: list[SourceSummary]) -> Batch:
@@ -164,8 +163,11 @@ class _Scan:
         written = record.message_type
         return written is None or any(written[: len(wanted)] == wanted for wanted in self._wanted_types)
 
-    def _contents(self, record: Record, cases: tuple[str, ...], traits: Traits) -> list[tuple[int, Content]]:
-        """The record's contents for each of its cases, with their indexes. Resends are worked out once."""
+    def _contents(self, record: Record, cases: tuple[str, ...], traits: Traits) -> list[tuple[int | None, Content]]:
+        """The record's contents for each of its cases, with the index of any that has results.
+
+        Resends are worked out once.
+        """
         given = record.contents()
         key = id(given), cases, record.feed
         if key not in self._for_cases:
@@ -176,7 +178,9 @@ class _Scan:
                 for index, content in enumerate(given):
                     others = set() if content.order else {*cases, *content.merged_with} - {case_id}
                     about = replace(content, case_id=case_id, family=traits.family, feed=record.feed)
-                    completed.append((index, self._checked(replace(about, merged_with=tuple(sorted(others))))))
+                    about = self._checked(replace(about, merged_with=tuple(sorted(others))))
+                    has_results = any(isinstance(value, RawResult) for value in content.values)
+                    completed.append((index if has_results else None, about))
             self._for_cases[key] = given, completed  # Holding it keeps its id from being used again.
         return self._for_cases[key][1]
 

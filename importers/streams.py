@@ -165,10 +165,6 @@ class Part:
         return self.source.sha256, joined
 
 
-# Opens a file, and gives each of its parts with the name of its format.
-Parts = Callable[[Source], Iterator[tuple[str, Part]]]
-
-
 @contextmanager
 def _refused_as(name: str) -> Iterator[None]:
     try:

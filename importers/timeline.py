@@ -8,6 +8,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import lru_cache
 from itertools import chain, groupby, islice, repeat
 from operator import itemgetter
 
@@ -56,7 +57,7 @@ class Timeline:
         self._places = bytearray()
 
     def add(self, record: Record, contents: Sequence[tuple[int | None, Content]]) -> None:
-        """Note a record's contents, each with its index among the record's own."""
+        """Note a record's contents, each with its index among the record's own if it has results."""
         if not contents:
             return
         sha256, pointer = record.place
@@ -66,8 +67,7 @@ class Timeline:
             known = self._notes.get(id(content))
             if known is None:
                 known = self._notes[id(content)] = content, array("q")
-            reported = None if index is None else record.reported(index)
-            known[1].fromlist([sent, offset, _ticks(reported) if reported else _NO_TIME])
+            known[1].fromlist([sent, offset, _NO_TIME if index is None else _ticks(record.reported(index))])
 
     def batch(self, sources: Sequence[SourceSummary], counts: Mapping[Count, int]) -> Batch:
         notes = []
@@ -158,6 +158,7 @@ def _sighting(content: Content, notes: _Notes, runs: list[Run], batches: Sequenc
     )
 
 
+@lru_cache(maxsize=16)
 def _ticks(time: datetime | None) -> int:
     return _NO_TIME if time is None else (comparable(time) - datetime.min) // _TICK
 

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from contextsafe.contracts.text import to_day
@@ -9,6 +10,7 @@ from contextsafe.contracts.text import to_day
 _V2_TIME = re.compile(r"([0-9]{8})([0-9]{2}[0-9.]*)?([+-][0-9]{4})?")
 
 
+@lru_cache(maxsize=16)  # A message often gives one time in several fields.
 def moment(written: str) -> datetime | None:
     """A v2 or ISO time, to the day or better."""
     if match := _V2_TIME.match(written):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import orjson
 
@@ -19,10 +19,11 @@ from contextsafe.importers.fhir.mentions import mentions
 from contextsafe.importers.fhir.paging import missing_pages, page_of
 from contextsafe.importers.fhir.resource import Resource, patient_named_by, patient_of
 from contextsafe.importers.fhir.validation import VARYING, has_valid_leaves, has_valid_shape
+from contextsafe.importers.formats import EachPart
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Record
 from contextsafe.importers.selection import Selector, plain_run
-from contextsafe.importers.streams import Part, Parts, Source
+from contextsafe.importers.streams import Part, Source
 from contextsafe.importers.times import comparable, moment
 
 # The resources that we follow, and their links.
@@ -34,30 +35,45 @@ _LINKS = {
 }
 _READ_OF_OTHERS = ("resourceType", "code", "extension")
 _NOT_PATIENTS = ("Group/", "Device/", "Location/")
+_ALL_LINES = Selector(None)
 _FAULTS = (Refusal, orjson.JSONEncodeError, RecursionError)
 _NO_FACTS = Facts("Patient", (), ())
 
 
-def linked_records(sources: Sequence[Source], parts: Parts, intake: Intake) -> Iterator[Record]:
+def is_xml(head: bytes) -> bool:
+    return head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
+
+
+def entries_in(
+    part: Part,
+    lines: Selector = _ALL_LINES,
+    passed_over: Callable[[int], None] | None = None,
+    is_read: Container[tuple[str, str]] = (),
+) -> Iterator[Entry]:
+    """A part's resources. Of NDJSON, only the `lines` that are selected and not read already."""
+    try:
+        if is_xml(part.stream.head):
+            from contextsafe.importers.fhir.xml_documents import xml_entries
+
+            yield from xml_entries(part.stream)
+        else:
+            yield from json_entries(part.stream, lines, passed_over, lambda at: part.place(at) in is_read)
+    except RecursionError as error:
+        raise json_refusal(error) from None
+
+
+def linked_records(sources: Sequence[Source], each_part: EachPart, intake: Intake) -> Iterator[Record]:
     """Other patients as they are met, and test patients' resources once their links can be followed."""
     collector = _Collector(intake)
-    for source in sources:
-        for name, part in parts(source):
-            with part.reading():
-                yield from collector.first_reading(name, part)
+    yield from each_part(sources, collector.first_reading)
     unsettled = collector.unsettled_parts()
-    for source in sources:
-        for name, part in parts(source) if source.sha256 in unsettled else ():
-            if part.pointer in unsettled[source.sha256]:
-                with part.reading():
-                    collector.second_reading(name, part)
+    again = [source for source in sources if source.sha256 in unsettled]
+    yield from each_part(again, partial(collector.second_reading, unsettled))
     collected = collector.collected()
     intake.counts["missing_parts"] += missing_pages(collected.pages)
     yield from joined_records(collected, intake, {source.sha256: source.name for source in sources})
-    for source in sources if intake.reads_everything else ():
-        for name, part in parts(source):
-            with part.reading():
-                yield from mentions(collector.entries(name, part, Selector(None)), part, collector.our_ids)
+    if intake.reads_everything:
+        yield from each_part(sources, lambda part: mentions(entries_in(part), part, collector.our_ids))
 
 
 class _Collector:
@@ -70,7 +86,6 @@ class _Collector:
         self._clues = [*map(plain_run, intake.gate.clues()), *HIDING_ESCAPES]
         # Where other patients refuse the source, each of them has to be seen.
         self._patient_lines = Selector(self._clues if self._gate.skip_others else [b'"Patient"', *HIDING_ESCAPES])
-        self._from_xml = False
         self._patients: list[Node] = []
         self.our_ids = set(intake.gate.roster.trusted)
         self._our_places: set[tuple[str, str]] = set()
@@ -79,11 +94,11 @@ class _Collector:
         # By part, the ids that were not ours when they were met. None where only Patients were looked for.
         self._doubts: dict[tuple[str, str], set[str] | None] = {}
 
-    def first_reading(self, name: str, part: Part) -> Iterator[Resource]:
+    def first_reading(self, part: Part) -> Iterator[Resource]:
         """Gives the other patients. NDJSON is cheap to search twice; anything else is decoded whole, and so once."""
         found = self._found[part.place("")] = Collected()
         doubts = self._doubts[part.place("")] = None if is_one_per_line(part.stream.head) else set()
-        for entry in self.entries(name, part, self._patient_lines, self._intake.count_others):
+        for entry in entries_in(part, self._patient_lines, self._intake.count_others):
             try:
                 if entry.resource.get("resourceType") == "Patient":
                     record = Resource(entry.resource, part.place(entry.pointer), patient_of(entry.resource))
@@ -104,13 +119,17 @@ class _Collector:
                 unsettled.setdefault(sha256, set()).add(pointer)
         return unsettled
 
-    def second_reading(self, name: str, part: Part) -> None:
+    def second_reading(self, unsettled: dict[str, set[str]], part: Part) -> list[Record]:
+        """Every Patient is known by now, so there is no other patient to give."""
+        if part.pointer not in unsettled[part.source.sha256]:
+            return []
         found = self._found[part.place("")] = Collected()
-        for entry in self.entries(name, part, self._dependant_lines, is_read=self._bare_patients):
+        for entry in entries_in(part, self._dependant_lines, is_read=self._bare_patients):
             try:
                 self._take_other(entry, part, found, None)
             except _FAULTS as fault:
                 raise _refusal(fault, entry) from None
+        return []
 
     @cached_property
     def _dependant_lines(self) -> Selector:
@@ -125,29 +144,9 @@ class _Collector:
             whole.extend(self._found.pop(next(iter(self._found))))
         return whole
 
-    def entries(
-        self,
-        name: str,
-        part: Part,
-        lines: Selector,
-        passed_over: Callable[[int], None] | None = None,
-        is_read: Container[tuple[str, str]] = (),
-    ) -> Iterator[Entry]:
-        """Of NDJSON, only the `lines` that are selected and not read already."""
-        self._from_xml = name == "fhir-r4-xml"
-        try:
-            if self._from_xml:
-                from contextsafe.importers.fhir.xml_documents import xml_entries
-
-                yield from xml_entries(part.stream)
-            else:
-                yield from json_entries(part.stream, lines, passed_over, lambda at: part.place(at) in is_read)
-        except RecursionError as error:
-            raise json_refusal(error) from None
-
     def _take_patient(self, entry: Entry, part: Part, record: Resource, cases: tuple[str, ...]) -> None:
         patient = entry.resource
-        node = _node(entry, part, self._facts_of(patient))
+        node = _node(entry, part, self._facts_of(patient, part))
         node.cases = cases
         node.links = tuple((text(link.get("type")), reference(link.get("other"))) for link in many(patient.get("link")))
         if self._intake.searches_text:
@@ -199,7 +198,7 @@ class _Collector:
                 cases = self._unexported_subject(subject)
             if not cases:
                 return None
-        node = _node(entry, part, self._facts_of(resource))
+        node = _node(entry, part, self._facts_of(resource, part))
         node.subject, node.cases = url, cases
         node.links = tuple(
             [(name, reference(link)) for name in _LINKS[kind] if name in resource for link in many(resource[name])]
@@ -221,11 +220,11 @@ class _Collector:
             cause = "this resource's subject is not among the test patients in the export"
             raise Refusal(refusal.code, "subject", cause, f"Export its Patient too. {refusal.mend}") from None
 
-    def _facts_of(self, resource: Json) -> Facts:
+    def _facts_of(self, resource: Json, part: Part) -> Facts:
         if resource["resourceType"] not in ("Patient", "Observation"):
             return self._facts(orjson.dumps({key: resource.get(key) for key in _READ_OF_OTHERS}), False)
         shape = {key: value for key, value in resource.items() if key not in VARYING}
-        facts = self._facts(orjson.dumps(shape), self._from_xml)
+        facts = self._facts(orjson.dumps(shape), is_xml(part.stream.head[:64]))
         return facts if has_valid_leaves(resource) else facts._replace(valid=False)
 
     def _read_facts(self, written: bytes, from_xml: bool) -> Facts:

@@ -2,15 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from urllib.parse import unquote
 
 from contextsafe.importers.fhir.concepts import first_given
 from contextsafe.importers.fhir.elements import Json, coded_value, many, one, reference, text
-from contextsafe.importers.fhir.entries import Entry
 from contextsafe.importers.fhir.links import without_version
 from contextsafe.importers.record import Field, Identifier, Name, Patient, Record
-from contextsafe.importers.streams import Part
 
 # Comments, notes and the names of other people are never taken, and so never quoted.
 _TAKEN = re.compile(
@@ -18,13 +16,6 @@ _TAKEN = re.compile(
     r"|_?value(?!Attachment).*"
 )
 _TAKEN_SUB_EXTENSIONS = ("value", "period", "effectivePeriod", "type", "sourceDocument", "supportingInfo")
-
-
-def resources(entries: Iterable[Entry], part: Part) -> Iterator["Resource"]:
-    """A server's error and an empty search are FHIR too, but they hold no record."""
-    for entry in entries:
-        if entry.resource.get("resourceType") not in ("Bundle", "OperationOutcome"):
-            yield Resource(entry.resource, part.place(entry.pointer), patient_of(entry.resource))
 
 
 class Resource(Record):

@@ -9,7 +9,7 @@ from contextsafe.importers.fhir.entries import Entry, bundle_entries, document_e
 from contextsafe.importers.streams import Stream
 from contextsafe.importers.xml_stream import finished_elements
 
-NAMESPACE = "{http://hl7.org/fhir}"
+_FHIR = "{http://hl7.org/fhir}"
 
 # XML does not show which elements are lists. Those that we read are named here; others become one if repeated.
 _LISTS = {
@@ -27,7 +27,7 @@ _LISTS = {
 
 def xml_entries(stream: Stream) -> Iterator[Entry]:
     number, position = 1, 0
-    for element, is_root in finished_elements(stream, {NAMESPACE + "Bundle": NAMESPACE + "entry"}):
+    for element, is_root in finished_elements(stream, {_FHIR + "Bundle": _FHIR + "entry"}):
         pointer = f"document[{number}]" if number > 1 else ""
         if is_root:
             yield from document_entries(_resource(element), pointer)
@@ -38,13 +38,13 @@ def xml_entries(stream: Stream) -> Iterator[Entry]:
 
 
 def _resource(element: Element) -> Json:
-    return _complex(element) | {"resourceType": element.tag.removeprefix(NAMESPACE)}
+    return _complex(element) | {"resourceType": element.tag.removeprefix(_FHIR)}
 
 
 def _complex(element: Element) -> Json:
     found: dict[str, list[Any]] = {}
     for child in element:
-        name = child.tag.removeprefix(NAMESPACE)
+        name = child.tag.removeprefix(_FHIR)
         if name in ("resource", "contained"):
             found.setdefault(name, []).extend(map(_resource, child))
         elif "value" in child.attrib:

@@ -37,15 +37,6 @@ class PatientSegments:
         """The patient's, and then each order's."""
         return self.read(self.group)
 
-    @cached_property
-    def result_obrs(self) -> list[int]:
-        """For each content, the occurrence of its OBR if it has a result, and otherwise 0."""
-        occurrences = [0]
-        for order, content in zip(self.group.orders, self.contents[1:], strict=True):
-            has_result = any(value.concept == "lab_result" for value in content.values)
-            occurrences.append(order.heads["OBR"].occurrence if has_result and "OBR" in order.heads else 0)
-        return occurrences
-
 
 class Message(Record):
     """`result_times` has each OBR's latest time as written, by its occurrence."""
@@ -60,8 +51,8 @@ class Message(Record):
         return self._segments.contents
 
     def reported(self, index: int) -> datetime | None:
-        obr = self._segments.result_obrs[index]
-        time = moment(self._result_times[obr]) if obr else None
+        obr = self._segments.group.orders[index - 1].heads.get("OBR")
+        time = moment(self._result_times[obr.occurrence]) if obr else None
         if time and not time.tzinfo and self.sent and self.sent.tzinfo:
             return time.replace(tzinfo=self.sent.tzinfo)  # MSH-7's zone is the default for the whole message.
         return time
@@ -76,6 +67,8 @@ class Message(Record):
             occurrences[name] += 1
             is_spare = is_alone and (name in ("PID", "PD1", "NTE") or name.startswith("Z"))
             for number, written in enumerate(fields, 2 if name == "MSH" else 1):
+                if not (written or number == 5):
+                    continue
                 pointer = f"/{name}[{occurrences[name]}]-{number}"
                 if number == 5 and name in _QUESTION_FIELDS:
                     question = syntax.text(fields[_QUESTION_FIELDS[name] - 1])

@@ -31,7 +31,8 @@ from contextsafe.importers.selection import Selector, plain_run
 from contextsafe.importers.streams import Part
 from contextsafe.importers.times import moment
 
-_ID_FIELDS = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,)}
+# The segments that differ from one resend to the next, each with its fields that can hold staging's own numbers.
+_VARYING = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,), "OBX": ()}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
 _LAST_TIME_FIELD = 22
 
@@ -62,6 +63,7 @@ class MessageReader:
             [*map(plain_run, self._gate.clues()), *_HIDING_ESCAPES] if self._gate.skip_others else None
         )
         self._patients = lru_cache(maxsize=4096)(self._read_patients)
+        self._recurring = lru_cache(maxsize=4096)(self._fields_read)
         self._header = lru_cache(maxsize=256)(_read_header)
 
     def messages(self, part: Part, destination: str = "") -> Iterator[Message]:
@@ -113,27 +115,30 @@ class MessageReader:
         """The fields that are read, and each OBR's latest time by its occurrence."""
         kept = []
         result_times = [""]
-        known, separator, keepers, padding = self._gate.known_ids, syntax.field, self._keep, self._padding
+        known, separator, recurring = self._gate.known_ids, syntax.field, self._recurring
         for line in lines[1:]:
             name = line[:3]
-            keep = keepers.get(name)
-            if keep is None:
+            if name not in _VARYING:
+                if name in self._keep:
+                    kept.append(recurring(line, separator))
                 continue
             fields = line.split(separator)
-            fields += padding
+            fields += self._padding
             if name == "OBX":
                 result_times[-1] = max(result_times[-1], fields[14], fields[19])
                 if fields[2] == "ED":
                     fields[5] = "ED"  # An attachment is never read, and must not fill the cache.
-            elif name in _ID_FIELDS:
-                if name == "OBR":
-                    result_times.append(max(fields[7], fields[22]))
-                for number in _ID_FIELDS[name]:
-                    if (written := fields[number]) and known is not None and syntax.escape not in written:
-                        pieces = written.replace(syntax.subcomponent, syntax.component).split(syntax.component)
-                        fields[number] = "" if known.isdisjoint(pieces) else written
-            kept.append(keep(fields))
+            elif name == "OBR":
+                result_times.append(max(fields[7], fields[22]))
+            for number in _VARYING[name]:
+                if (written := fields[number]) and known is not None and syntax.escape not in written:
+                    pieces = written.replace(syntax.subcomponent, syntax.component).split(syntax.component)
+                    fields[number] = "" if known.isdisjoint(pieces) else written
+            kept.append(self._keep[name](fields))
         return tuple(kept), result_times
+
+    def _fields_read(self, line: str, separator: str) -> tuple[str, ...]:
+        return tuple(self._keep[line[:3]](line.split(separator) + self._padding))
 
     def _read_patients(self, syntax: Syntax, kind: str, kept: _FieldsRead) -> list[PatientSegments]:
         segments = ((name, dict(zip(self._numbers[name], fields, strict=True))) for name, *fields in kept)

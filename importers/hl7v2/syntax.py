@@ -36,6 +36,8 @@ class Syntax:
     subcomponent: str
     codec: str | None
     segment_line: re.Pattern[str]
+    # Finds a line that is neither empty nor a segment.
+    other_line: re.Pattern[str]
 
     def decode(self, content: bytes) -> str:
         # Bytes that contradict the declared set are damage that a receiver would show, so they stay visible.
@@ -91,7 +93,8 @@ def syntax_of(field: str, declared: str, charset: str) -> Syntax:
     component, repeat, escape, subcomponent = (marks + [_NO_SUCH_DELIMITER] * 4)[:4]
     codec = _CHARSETS.get(charset.partition(repeat)[0].strip().upper())
     line = re.compile(rf"[A-Z][A-Z0-9]{{2}}(?:{re.escape(field)}|$)")
-    return Syntax(field, component, repeat, escape, subcomponent, codec, line)
+    other_line = re.compile(rf"\r(?![A-Z][A-Z0-9]{{2}}(?:{re.escape(field)}|\r|$)|\r|$)")
+    return Syntax(field, component, repeat, escape, subcomponent, codec, line, other_line)
 
 
 _WRITTEN_LINE_END = re.compile(rb"(?i:<CR>|<LF>|<0x0D>|\\r|\\n|#015|\^M)+(?=[A-Z][A-Z0-9]{2}\||\s|$)")
@@ -111,11 +114,12 @@ def split_message(raw: bytes, codec: str | None, *, ends_file: bool, length_pref
     if length_prefixed and not ends_file and raw[-10:].isdigit():
         raw = raw[:-10]
     body, frame_end, _ = raw.partition(b"\x1c")
-    lines = syntax.decode(body).rstrip("\ufeff\x1a").replace("\n", "\r").split("\r")
+    text = syntax.decode(body).rstrip("\ufeff\x1a").replace("\n", "\r")
+    lines = text.split("\r")
     if ends_file and lines[-1] and not frame_end and not length_prefixed:
         _check_last_line(lines, syntax)
     lines = list(filter(None, lines))
-    return syntax, lines if all(map(syntax.segment_line.match, lines)) else _without_log_text(lines, syntax)
+    return syntax, _without_log_text(lines, syntax) if syntax.other_line.search(text) else lines
 
 
 def _first_line(raw: bytes) -> bytes:

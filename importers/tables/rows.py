@@ -151,7 +151,7 @@ class Row(Record):
 
     def reported(self, index: int) -> datetime | None:
         column = self._table.time_column
-        return _time(self._cells[column]) if index and column is not None else None
+        return _time(self._cells[column]) if column is not None else None
 
     def text(self) -> Iterator[Field]:
         read = {*self._table.id_columns, *self._table.columns.values()}
