@@ -1,7 +1,5 @@
 """The documents that have a published JSON Schema."""
 
-from pathlib import Path
-
 from contextsafe.contracts.approval import Approvals, CompiledPack, PackManifest
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.build import Manifest, Sources
@@ -64,15 +62,6 @@ DOCUMENTS: dict[str, type[Contract]] = {
     "support-bundle": SupportBundle,
     "trust": Trust,
 }
-
-_BY_FOLDER = {"boundaries": "reading", "mapped": "observation-set", "history": "receipt"}
-
-
-def schema_name_for(artifact: Path) -> str:
-    """The schema of a JSON file in a build's folder."""
-    if artifact.name.endswith(".dsse.json") and artifact.parent.name not in ("boundaries", "mapped"):
-        return "signatures"
-    return _BY_FOLDER.get(artifact.parent.name) or {"rules": "rulebook"}.get(artifact.stem, artifact.stem)
 
 
 def generated_schema(name: str) -> bytes:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from contextsafe.contracts.pathway import Boundary, Pathway
+from contextsafe.tasks.evaluation import table
 from support import cli
 
 ROOT = Path(__file__).parent.parent
@@ -39,6 +40,16 @@ def test_every_link_leads_to_a_file(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
 
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_evaluator_has_a_function_for_each_row_of_the_outcome_table_in_its_order():
+    text = (ROOT / "docs/outcomes.md").read_text(encoding="utf-8")
+    rows = re.findall(r"(?m)^\| (.+?) \| `[a-z_]+` \| ", text.partition("| At a boundary |")[2].partition("\n\n")[0])
+    functions = [found for found in vars(table).values() if getattr(found, "__module__", "") == table.__name__]
+
+    public = [function for function in functions if function.__name__[0] != "_" and function is not table.judge]
+
+    assert [function.__doc__.splitlines()[0] for function in public] == [f"{row}." for row in rows]
 
 
 def test_the_readme_lists_every_page():

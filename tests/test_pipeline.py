@@ -9,8 +9,8 @@ import jsonschema
 import pytest
 
 from contextsafe.contracts.canonical import sha256
-from contextsafe.contracts.published import DOCUMENTS, generated_schema, schema_name_for
-from contextsafe.pipeline.schemas import FOLDER, published_schema
+from contextsafe.contracts.published import DOCUMENTS, generated_schema
+from contextsafe.pipeline.schemas import FOLDER, published_schema, schema_name_for
 from support import BUILD, COMMAND, EMITTED, Site, cli, emitted, replace_in
 
 MAPPING = {

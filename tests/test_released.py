@@ -91,5 +91,16 @@ def test_kept_evidence_comes_back_whole_and_its_known_issue_is_still_the_same_on
     assert list(accepted) == [each.finding_id for each in now.payload.divergence.findings] == [finding.finding_id]
 
 
+def test_an_observation_set_is_judged_as_it_was(stored):
+    inputs = [
+        word for name in ("case", "observations", "rules") for word in (f"--{name}", stored / f"single/{name}.json")
+    ]
+
+    now, then = cli("evaluate", *inputs).json["payload"], data(stored / "single/receipt.json")["payload"]
+
+    assert (now["inputs"], now["results"]) == (then["inputs"], then["results"])
+    assert {result["reason"] for result in now["results"]} == {"other_stands_for_x", "value_dropped"}
+
+
 def test_no_private_key_is_stored():
     assert not [path for path in RELEASED.rglob("*") if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]

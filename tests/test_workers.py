@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support import BUILD, COMMAND
+from support import BUILD, COMMAND, Site, cli
 
 STRAY_SETTINGS = (
     "[core]\ndefault_scheduler_host = 127.0.0.1\n[contextsafe.ReadBoundary]\ncheckpoint = x\nnot a setting\n"
@@ -161,3 +161,55 @@ def test_ctrl_c_ends_the_worker_processes_without_a_traceback(site):
 @pytest.mark.parametrize("address", ["127.0.0.1:8082", "http://[", "http://127.0.0.1:port"])
 def test_a_mistyped_scheduler_address_is_refused_with_an_example(site, address):
     assert "http://127.0.0.1:8082" in site.run("--scheduler-url", address).error["message"]
+
+
+def run_workflow(site, script):
+    opening = "import luigi, pathlib\nfrom contextsafe.pipeline.api import receipt_task\n"
+    subprocess.run([sys.executable, "-c", opening + script], cwd=site.folder, check=True, capture_output=True)
+
+
+def test_a_task_of_the_teams_own_can_produce_the_evidence(site):
+    expected = site.payload().digest()
+    site.evidence("ehr").rename(site.folder / "on-the-server.json")
+
+    run_workflow(
+        site,
+        f"""
+class Export(luigi.Task):
+    def output(self):
+        return luigi.LocalTarget("evidence/{BUILD}/ehr/export.json")
+
+    def run(self):
+        pathlib.Path("on-the-server.json").rename(self.output().path)
+
+assert luigi.build([receipt_task("pathway.toml", "{BUILD}", after=[Export()])], local_scheduler=True)
+""",
+    )
+
+    assert payload_hash(site) == expected
+
+
+def test_each_steps_output_is_its_visible_file_and_is_there_once_the_step_has_run(site):
+    run_workflow(
+        site,
+        f"""
+root = receipt_task("pathway.toml", "{BUILD}")
+outputs = set()
+for last in root.requires():
+    for step in last.with_requirements():
+        paths = [pathlib.Path(target.path) for target in step.output()]
+        assert paths and step.complete() == all(map(pathlib.Path.exists, paths)) == outputs.issuperset(paths)
+        assert luigi.build([step], local_scheduler=True) and all(map(pathlib.Path.exists, paths))
+        outputs.update(paths)
+assert outputs == {{path for path in pathlib.Path("builds").absolute().rglob("*") if path.is_file()}}
+""",
+    )
+
+    assert payload_hash(site) == site.payload().digest()
+
+
+def test_two_pathways_that_are_alike_in_everything_both_finish(tmp_path):
+    sites = [Site(tmp_path / hospital / "site") for hospital in "ab"]
+
+    assert cli("run", *(site.pathway for site in sites), "--build", BUILD).code == 0
+    assert payload_hash(sites[0]) == payload_hash(sites[1])

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from xml.etree.ElementTree import Element
 
 from contextsafe.contracts.errors import Refusal
@@ -31,14 +33,17 @@ def records(part: Part, intake: Intake) -> Iterator[Message]:
     for message, _ in finished_elements(part.stream, {"list": "message"}):
         # A list's messages come first and leave it empty. A list of anything else is refused below.
         number += message.tag != "list" or len(message) > 0
-        for index, connector, content in _chosen_contents(message, number, choice):
-            found = True
+        connectors = list(enumerate(message.iterfind("connectorMessages/entry/connectorMessage")))
+        for index, connector in _chosen(connectors, choice):
             pointer, where = f"document[{number}]/entry/{index}", f"message {number}, connector entry {index + 1}"
-            yield from _messages(content, part, pointer, where, intake, f" via {_id(connector)[:9]}")
+            if not _has_left(connector, choice):
+                with suppress(Refusal):  # It is no evidence, so it need not be readable.
+                    yield from _undelivered(connector.findtext("encoded/content", ""), part, pointer, where, intake)
+            elif content := _content(connector, number, choice):
+                found = True
+                yield from _messages(content, part, pointer, where, intake, f" via {_id(connector)[:9]}")
         for content in _all_contents(message, f"message {number}") if intake.reads_everything else ():
-            for record in _messages(content, part, "", f"message {number}", intake):
-                record.was_delivered = False
-                yield record
+            yield from _undelivered(content, part, "", f"message {number}", intake)
     if number and not found:
         cause = "no message has content for the chosen connector and stage"
         raise Refusal("no_content", "", cause, "Check the `mirth` setting, and export with the content included.")
@@ -60,18 +65,22 @@ def _messages(
         raise Refusal(refusal.code, where, refusal.cause, refusal.mend) from None
 
 
-def _chosen_contents(message: Element, number: int, choice: MirthStage) -> Iterator[tuple[int, Element, str]]:
-    """Each chosen connector that has content, with its position."""
-    connectors = list(enumerate(message.iterfind("connectorMessages/entry/connectorMessage")))
-    for index, connector in _chosen(connectors, choice):
-        stages = [connector.find(name) for name in _stages(connector, choice)]
-        stage = next((stage for stage in stages if stage is not None and stage.findtext("content")), None)
-        if stage is None:
-            continue
-        if _is_encrypted(stage):
-            mend = "Export again without the Encrypt option, from a channel that stores content unencrypted."
-            raise Refusal("encrypted_source", f"message {number}", "the message content is encrypted", mend)
-        yield index, connector, stage.findtext("content", "")
+def _undelivered(content: str, part: Part, pointer: str, where: str, intake: Intake) -> Iterator[Message]:
+    """They are read with a copy of the intake, so that they are in none of its counts."""
+    for message in _messages(content, part, pointer, where, intake.reader(replace)):
+        message.was_delivered = False
+        yield message
+
+
+def _content(connector: Element, number: int, choice: MirthStage) -> str:
+    """That of the first chosen stage that has any."""
+    for stage in map(connector.find, _stages(connector, choice)):
+        if stage is not None and (content := stage.findtext("content")):
+            if _is_encrypted(stage):
+                mend = "Export again without the Encrypt option, from a channel that stores content unencrypted."
+                raise Refusal("encrypted_source", f"message {number}", "the message content is encrypted", mend)
+            return content
+    return ""
 
 
 def _all_contents(root: Element, where: str) -> Iterator[str]:
@@ -116,8 +125,12 @@ def _chosen(connectors: list[tuple[int, Element]], choice: MirthStage) -> list[t
 def _stages(connector: Element, choice: MirthStage) -> tuple[str, ...]:
     if choice.stage:
         return (choice.stage,)
-    if _id(connector) == _SOURCE and choice.connector is not None:
-        return ("raw",)
-    if connector.findtext("status", "").strip() in ("FILTERED", "ERROR"):
-        return ()  # It never left the engine.
-    return ("encoded", "raw") if _id(connector) == _SOURCE else ("encoded",)
+    if _id(connector) != _SOURCE:
+        return ("encoded",)
+    return ("encoded", "raw") if choice.connector is None else ("raw",)
+
+
+def _has_left(connector: Element, choice: MirthStage) -> bool:
+    """Whether it left the engine. That is not asked of a stage that is named, nor of what the source received."""
+    is_asked = not choice.stage and "encoded" in _stages(connector, choice)
+    return not (is_asked and connector.findtext("status", "").strip() in ("FILTERED", "ERROR"))

@@ -8,8 +8,8 @@ from typing import Any
 from contextsafe.contracts.build import Manifest
 from contextsafe.contracts.canonical import STRICT_JSON, sha256
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.published import DOCUMENTS, schema_name_for
-from contextsafe.pipeline.schemas import published_schema
+from contextsafe.contracts.published import DOCUMENTS
+from contextsafe.pipeline.schemas import published_schema, schema_name_for
 from contextsafe.pipeline.verification.differences import Difference
 from contextsafe.tasks.engine.documents import read_receipt
 from contextsafe.tasks.engine.files import read_if_there
