@@ -120,8 +120,9 @@ class Gate:
 
     def kept_ids(self, ids: Iterable[str]) -> tuple[str, ...]:
         """Of the numbers of an order or specimen, those that can match the pack's."""
-        given = (number for number in ids if number.strip('"'))  # In v2, "" says that there is none.
-        return tuple(dict.fromkeys(number for number in given if self.known_ids is None or number in self.known_ids))
+        if self.known_ids is None:
+            return tuple(dict.fromkeys(number for number in ids if number.strip('"')))  # In v2, "" says there is none.
+        return tuple(dict.fromkeys(filter(self.known_ids.__contains__, ids)))
 
     def _may_be_named(self, case_id: str, names: Sequence[Name]) -> bool:
         return self._is_named(case_id, names) or not any(name.family.strip('" ') for name in names)

@@ -170,7 +170,8 @@ class _Scan:
         """
         given = record.contents()
         key = id(given), cases, record.feed
-        if key not in self._for_cases:
+        known = self._for_cases.get(key)
+        if known is None:
             if len(self._for_cases) >= _MOST_REMEMBERED:
                 self._for_cases.clear()
             completed = []
@@ -181,8 +182,8 @@ class _Scan:
                     about = self._checked(replace(about, merged_with=tuple(sorted(others))))
                     has_results = any(isinstance(value, RawResult) for value in content.values)
                     completed.append((index if has_results else None, about))
-            self._for_cases[key] = given, completed  # Holding it keeps its id from being used again.
-        return self._for_cases[key][1]
+            known = self._for_cases[key] = given, completed  # Holding it keeps its id from being used again.
+        return known[1]
 
     def _search(self, record: Record, cases: tuple[str, ...], traits: Traits) -> Iterator[tuple[None, Content]]:
         """Tell the survey of each spare field, and give any forbidden value that stands in one."""

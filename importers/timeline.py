@@ -8,7 +8,6 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import lru_cache
 from itertools import chain, groupby, islice, repeat
 from operator import itemgetter
 
@@ -23,7 +22,6 @@ from contextsafe.importers.times import comparable
 
 KEPT_PLACES = 3
 _NO_TIME = -1
-_TICK = timedelta(microseconds=1)
 
 
 class Batch(Contract):
@@ -67,7 +65,11 @@ class Timeline:
             known = self._notes.get(id(content))
             if known is None:
                 known = self._notes[id(content)] = content, array("q")
-            known[1].fromlist([sent, offset, _NO_TIME if index is None else _ticks(record.reported(index))])
+            reported = _NO_TIME
+            if index is not None:
+                time = record.reported(index)
+                reported = sent if time is record.sent else _ticks(time)
+            known[1].fromlist([sent, offset, reported])
 
     def batch(self, sources: Sequence[SourceSummary], counts: Mapping[Count, int]) -> Batch:
         notes = []
@@ -158,10 +160,12 @@ def _sighting(content: Content, notes: _Notes, runs: list[Run], batches: Sequenc
     )
 
 
-@lru_cache(maxsize=16)
 def _ticks(time: datetime | None) -> int:
-    return _NO_TIME if time is None else (comparable(time) - datetime.min) // _TICK
+    if time is None:
+        return _NO_TIME
+    span = (comparable(time) if time.tzinfo else time) - datetime.min
+    return (span.days * 86_400 + span.seconds) * 1_000_000 + span.microseconds
 
 
 def _time(ticks: int) -> datetime | None:
-    return None if ticks == _NO_TIME else datetime.min + ticks * _TICK
+    return None if ticks == _NO_TIME else datetime.min + timedelta(microseconds=ticks)

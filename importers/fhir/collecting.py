@@ -96,7 +96,7 @@ class _Collector:
 
     def first_reading(self, part: Part) -> Iterator[Resource]:
         """Gives the other patients. NDJSON is cheap to search twice; anything else is decoded whole, and so once."""
-        found = self._found[part.place("")] = Collected()
+        found = self._begin(part)
         doubts = self._doubts[part.place("")] = None if is_one_per_line(part.stream.head) else set()
         for entry in entries_in(part, self._patient_lines, self._intake.count_others):
             try:
@@ -123,7 +123,7 @@ class _Collector:
         """Every Patient is known by now, so there is no other patient to give."""
         if part.pointer not in unsettled[part.source.sha256]:
             return []
-        found = self._found[part.place("")] = Collected()
+        found = self._begin(part)
         for entry in entries_in(part, self._dependant_lines, is_read=self._bare_patients):
             try:
                 self._take_other(entry, part, found, None)
@@ -144,9 +144,14 @@ class _Collector:
             whole.extend(self._found.pop(next(iter(self._found))))
         return whole
 
+    def _begin(self, part: Part) -> Collected:
+        self._is_xml = is_xml(part.stream.head)
+        found = self._found[part.place("")] = Collected()
+        return found
+
     def _take_patient(self, entry: Entry, part: Part, record: Resource, cases: tuple[str, ...]) -> None:
         patient = entry.resource
-        node = _node(entry, part, self._facts_of(patient, part))
+        node = _node(entry, part, self._facts_of(patient))
         node.cases = cases
         node.links = tuple((text(link.get("type")), reference(link.get("other"))) for link in many(patient.get("link")))
         if self._intake.searches_text:
@@ -198,7 +203,7 @@ class _Collector:
                 cases = self._unexported_subject(subject)
             if not cases:
                 return None
-        node = _node(entry, part, self._facts_of(resource, part))
+        node = _node(entry, part, self._facts_of(resource))
         node.subject, node.cases = url, cases
         node.links = tuple(
             [(name, reference(link)) for name in _LINKS[kind] if name in resource for link in many(resource[name])]
@@ -220,11 +225,11 @@ class _Collector:
             cause = "this resource's subject is not among the test patients in the export"
             raise Refusal(refusal.code, "subject", cause, f"Export its Patient too. {refusal.mend}") from None
 
-    def _facts_of(self, resource: Json, part: Part) -> Facts:
+    def _facts_of(self, resource: Json) -> Facts:
         if resource["resourceType"] not in ("Patient", "Observation"):
             return self._facts(orjson.dumps({key: resource.get(key) for key in _READ_OF_OTHERS}), False)
         shape = {key: value for key, value in resource.items() if key not in VARYING}
-        facts = self._facts(orjson.dumps(shape), is_xml(part.stream.head[:64]))
+        facts = self._facts(orjson.dumps(shape), self._is_xml)
         return facts if has_valid_leaves(resource) else facts._replace(valid=False)
 
     def _read_facts(self, written: bytes, from_xml: bool) -> Facts:

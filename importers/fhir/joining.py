@@ -136,7 +136,7 @@ class _Joiner:
         """A retired duplicate of the same patient, or an answer whose focus is someone else."""
         if node.facts.kind == "Patient":
             return any(other is not node and other.cases == node.cases for other in self._linked(node, "replaced-by"))
-        focus = node.references("focus")
+        focus = node.references("focus") if node.facts.kind == "Observation" else None
         if not focus or node.subject in focus:
             return False
         return not any(target.cases == node.cases for target in self._linked(node, "focus"))
@@ -145,7 +145,7 @@ class _Joiner:
         kind = node.facts.kind
         if kind == "Patient":
             return _Joined(kind, tuple(sorted({*node.cases, *self._merged.get(node, ())})))
-        specimens = tuple(number for specimen in self._linked(node, "specimen") for number in specimen.ids)
+        specimens = tuple([number for specimen in self._linked(node, "specimen") for number in specimen.ids])
         lists_results = kind == "DiagnosticReport" and bool(node.references("result"))
         return _Joined(kind, (), self._order(node), specimens, lists_results)
 

@@ -35,9 +35,7 @@ from contextsafe.importers.times import moment
 _VARYING = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,), "OBX": ()}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
 _LAST_TIME_FIELD = 22
-
-# Each segment that is read, as its name and the fields that are read.
-_FieldsRead = tuple[tuple[str, ...], ...]
+_NO_HEADER = [""] * 11
 
 
 def recognise(head: bytes, intake: Intake) -> bool:
@@ -80,7 +78,7 @@ class MessageReader:
                         ends_file=block.is_last and not part.is_whole and index == len(ends) - 1,
                         length_prefixed=frames.length_prefixed,
                     )
-                    header = lines[0].split(syntax.field) + self._padding  # MSH-1 is the separator: MSH-n is at n - 1.
+                    header = lines[0].split(syntax.field, 11) + _NO_HEADER  # MSH-1 is the separator: MSH-n is at n - 1.
                     kind, message_type, production_field = self._header(syntax, header[8], header[10])
                     fields, result_times = self._cut_down(syntax, lines)
                     patients = self._patients(syntax, kind, fields)
@@ -111,8 +109,8 @@ class MessageReader:
             counts["without_patient"] += max(total - len(chosen) - patients, 0)
         return sorted(chosen)
 
-    def _cut_down(self, syntax: Syntax, lines: list[str]) -> tuple[_FieldsRead, list[str]]:
-        """The fields that are read, and each OBR's latest time by its occurrence."""
+    def _cut_down(self, syntax: Syntax, lines: list[str]) -> tuple[tuple[str, ...], list[str]]:
+        """Each segment with only the fields that are read, and each OBR's latest time by its occurrence."""
         kept = []
         result_times = [""]
         known, separator, recurring = self._gate.known_ids, syntax.field, self._recurring
@@ -134,14 +132,15 @@ class MessageReader:
                 if (written := fields[number]) and known is not None and syntax.escape not in written:
                     pieces = written.replace(syntax.subcomponent, syntax.component).split(syntax.component)
                     fields[number] = "" if known.isdisjoint(pieces) else written
-            kept.append(self._keep[name](fields))
+            kept.append(separator.join(self._keep[name](fields)))
         return tuple(kept), result_times
 
-    def _fields_read(self, line: str, separator: str) -> tuple[str, ...]:
-        return tuple(self._keep[line[:3]](line.split(separator) + self._padding))
+    def _fields_read(self, line: str, separator: str) -> str:
+        return separator.join(self._keep[line[:3]](line.split(separator) + self._padding))
 
-    def _read_patients(self, syntax: Syntax, kind: str, kept: _FieldsRead) -> list[PatientSegments]:
-        segments = ((name, dict(zip(self._numbers[name], fields, strict=True))) for name, *fields in kept)
+    def _read_patients(self, syntax: Syntax, kind: str, kept: tuple[str, ...]) -> list[PatientSegments]:
+        split = (line.split(syntax.field) for line in kept)
+        segments = ((name, dict(zip(self._numbers[name], fields, strict=True))) for name, *fields in split)
         groups = patient_groups(segments, syntax, orc_may_follow=kind in ("OUL", "OPU"))
         read = partial(self._contents, kind)
         return [PatientSegments(self._patient(group), group, read, len(groups) == 1) for group in groups]

@@ -55,6 +55,7 @@ class Syntax:
         pieces = self.components(field, component)[component].split(self.subcomponent)
         return self.unescape(pieces[subcomponent - 1]).strip() if subcomponent <= len(pieces) else ""
 
+    @lru_cache(maxsize=2048)  # noqa: B019  The few syntaxes live as long as the process anyway.
     def coded(self, field: str) -> Coded:
         parts = [self.unescape(part).strip() for part in self.components(field, 20)]
         triples = ((1, 3, 14), (4, 6, 17), (10, 12, 20))
@@ -109,8 +110,9 @@ def split_message(raw: bytes, codec: str | None, *, ends_file: bool, length_pref
         if b"PID|" in first and first.count(b"|") > _MOST_HEADER_FIELDS:
             cause = "the message's segments are not on lines of their own"
             raise Refusal("malformed_message", "", cause, "Export it with its line ends.")
-    header = first.decode("latin-1").split(chr(raw[3]))
-    syntax = syntax_of(chr(raw[3]), header[1], codec or (header[17] if len(header) > 17 else ""))
+    separator = chr(raw[3])
+    header = first.decode("latin-1").split(separator, 18)
+    syntax = syntax_of(separator, header[1], codec or (header[17] if len(header) > 17 else ""))
     if length_prefixed and not ends_file and raw[-10:].isdigit():
         raw = raw[:-10]
     body, frame_end, _ = raw.partition(b"\x1c")
