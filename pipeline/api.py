@@ -127,22 +127,21 @@ def receipt_task(
 
 def _prepared(file: Path, build: str, since: datetime | None, lang: str, producers: Sequence[Any]) -> Any:
     """Until a run ends well, its folder shows no receipt that the present inputs would not give."""
-    folder, store = BuildFolder.of(file, build), Store(file.parent / CACHE_FOLDER)
+    folder = BuildFolder.of(file, build)
+    is_current = False
     try:
         job = _job(Workspace.open(file), build, since, lang, producers)
-    except BaseException:
-        if file.is_file():
-            folder.withdraw()
-        raise
-    from contextsafe.tasks.publishing.task import PublishBuild
-    from contextsafe.tasks.receipt.task import IssueReceipt
+        from contextsafe.tasks.publishing.task import PublishBuild
+        from contextsafe.tasks.receipt.task import IssueReceipt
 
-    job.store = store
-    for key in folder.damaged_keys():
-        store.forget(key)
-    if not IssueReceipt(job=job).complete():
-        folder.withdraw()
-    return PublishBuild(job=job)
+        job.store = Store(file.parent / CACHE_FOLDER)
+        for key in folder.damaged_keys():
+            job.store.forget(key)
+        is_current = IssueReceipt(job=job).complete()
+        return PublishBuild(job=job)
+    finally:
+        if not is_current and file.is_file():
+            folder.withdraw()
 
 
 def _job(workspace: Workspace, build: str, since: datetime | None, lang: str, producers: Sequence[Any]) -> BuildJob:
