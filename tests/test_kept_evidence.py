@@ -12,7 +12,7 @@ import pytest
 
 from contextsafe.contracts.build import Sources
 from contextsafe.importers.scan import read_boundary
-from contextsafe.pipeline.evidence.locate import locate
+from contextsafe.pipeline.evidence.kept import locate
 from contextsafe.tasks.engine.workspace import Workspace
 from support import BUILD, cli, emitted
 from upkeep_support import small_site

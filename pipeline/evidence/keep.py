@@ -13,8 +13,7 @@ from contextsafe.importers.gate import Gate
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
-from contextsafe.pipeline.evidence.kept import KEPT_FOLDER, KeptEvidence
-from contextsafe.pipeline.evidence.locate import locate
+from contextsafe.pipeline.evidence.kept import KEPT_FOLDER, KeptEvidence, locate
 from contextsafe.tasks.engine.documents import read_document
 from contextsafe.tasks.engine.files import copy_exactly, unchanged
 from contextsafe.tasks.engine.folder import RECEIPT

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from contextsafe.contracts.build import SourceFile
 from contextsafe.contracts.evidence import KeptBuild
 from contextsafe.importers.streams import Source
-from contextsafe.tasks.engine.files import make_folder, read_if_there, write_atomically
+from contextsafe.tasks.engine.files import make_folder, read_if_there, unchanged, write_atomically
 from contextsafe.tasks.engine.store import Store
 
 KEPT_FOLDER = "kept-evidence"
@@ -34,12 +34,15 @@ class KeptEvidence:
             self.store.put_file(source)
         write_atomically(self.records_folder / f"{kept.id}.json", kept.to_bytes())
 
-    def copy_of(self, file: SourceFile) -> Source | None:
-        """The kept copy of this file, if a build that has not expired holds it."""
-        today = date.today()
-        if any(file.sha256 in kept.files and not kept.has_expired(today) for kept in self.builds()):
-            return self.store.get_file(file.sha256, file.path)
-        return None
+
+def locate(pathway_file: Path, file: SourceFile) -> Source | None:
+    """The export if it still has this hash, else its kept copy while that is unexpired and whole."""
+    if export := unchanged(pathway_file.parent / file.path, file.path, file.sha256):
+        return export
+    evidence, today = KeptEvidence(pathway_file.parent), date.today()
+    if any(file.sha256 in kept.files and not kept.has_expired(today) for kept in evidence.builds()):
+        return evidence.store.get_file(file.sha256, file.path)
+    return None
 
 
 def read_record(path: Path) -> KeptBuild | None:

@@ -10,7 +10,7 @@ from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import LEFT_OUT
 from contextsafe.importers.scan import records_in
 from contextsafe.importers.streams import Source
-from contextsafe.pipeline.evidence.locate import locate
+from contextsafe.pipeline.evidence.kept import locate
 from contextsafe.pipeline.explaining.journey import Journey, ShownValue
 from contextsafe.tasks.engine.folder import BuildFolder
 from contextsafe.tasks.engine.workspace import Workspace

@@ -7,7 +7,7 @@ from contextsafe.contracts.build import Sources
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.importers.streams import Source
-from contextsafe.pipeline.evidence.locate import locate
+from contextsafe.pipeline.evidence.kept import locate
 from contextsafe.pipeline.verification.differences import Difference
 from contextsafe.tasks.diffing.compare import compare_receipts
 from contextsafe.tasks.engine.documents import read_document, read_receipt
