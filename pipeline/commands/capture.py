@@ -59,14 +59,14 @@ def command(pathway: Path, build: str, boundary: str, as_json: bool, **export: A
     """
     workspace = Workspace.open(pathway)
     with _stopping_tidily():
-        record, path, other_files = capture(workspace, build, boundary, ExportCommand(**export))
+        record, path = capture(workspace, build, boundary, ExportCommand(**export))
     if as_json:
         say_bytes(record.to_bytes())
         return
     say(f"Captured {record.size:,} bytes as {shown(path)}")
     if record.other_patients:
         say(f"It holds other patients' records ({record.other_patients}), which this boundary skips.")
-    if other_files:
+    if other_files := len(workspace.evidence_files(boundary, build)) - 1:
         say(f"The boundary's other files ({other_files}) still count. Delete any that this one replaces.")
 
 

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import click
 
-from contextsafe.contracts.build import SourceFile
 from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.console import say, say_bytes
 from contextsafe.pipeline.explaining.journey import Journey, ShownValue, Stop, Trail, patient_journey
@@ -40,18 +39,15 @@ def command(pathway: Path, case: str, build: str, evidence: bool, as_json: bool)
 def _tell_with_sources(pathway: Path, journey: Journey) -> None:
     from contextsafe.pipeline.explaining.evidence import quote_sources
 
-    quotes = quote_sources(pathway, journey)
-    _tell(journey, quotes.text)
-    for file in quotes.changed:
+    quotes, changed = quote_sources(pathway, journey)
+    _tell(journey, quotes)
+    for file in changed:
         say()
         say(f"{file.path} has changed or gone since the run, so nothing from it is shown.", "yellow")
-    if quotes.changed:
-        raise _changed(quotes.changed[0])
-
-
-def _changed(file: SourceFile) -> Refusal:
-    cause = "the file has changed: it no longer has the hash in the receipt"
-    return Refusal("source_changed", file.path, cause, "Put back the export that was judged, or run the build again.")
+    if changed:
+        cause = "the file has changed: it no longer has the hash in the receipt"
+        mend = "Put back the export that was judged, or run the build again."
+        raise Refusal("source_changed", changed[0].path, cause, mend)
 
 
 def _tell(journey: Journey, quotes: Mapping[ShownValue, str]) -> None:

@@ -80,7 +80,7 @@ def _describe(boundary: BoundaryReport) -> None:
         _say_list(f"Unbound local codes for {label}", _first_few(codes))
     if boundary.lab:
         say("  Results that differ from the lab table:", "yellow")
-    for line in _first_few([f"{m.analyte}, {m.case_id}: {m.here} (table: {m.table})" for m in boundary.lab]):
+    for line in _first_few(boundary.lab):
         say(f"    {line}")
 
 

@@ -6,7 +6,6 @@ import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.evidence import Capture
@@ -24,15 +23,8 @@ _OUTPUT = "the command's output"
 _WILDCARD = re.compile(r"[*?[]")
 
 
-class Captured(NamedTuple):
-    """`other_files` counts the boundary's evidence besides this."""
-
-    record: Capture
-    path: Path
-    other_files: int
-
-
-def capture(workspace: Workspace, build: str, boundary: str, command: ExportCommand) -> Captured:
+def capture(workspace: Workspace, build: str, boundary: str, command: ExportCommand) -> tuple[Capture, Path]:
+    """The record of the capture, and where its output was filed."""
     build_folder(workspace.file, build)
     workspace.check_boundary(boundary, "--boundary")
     workspace.intake(boundary)  # A fault in the pack shows now, and not after a long export.
@@ -62,7 +54,7 @@ def capture(workspace: Workspace, build: str, boundary: str, command: ExportComm
             other_patients=counts["other_patients"],
         )
         write_atomically(root / CAPTURES_FOLDER / build / boundary / f"{output.sha256}.json", record.to_bytes())
-    return Captured(record, target, len(workspace.evidence_files(boundary, build)) - 1)
+    return record, target
 
 
 def _place(workspace: Workspace, build: str, boundary: str) -> Path:

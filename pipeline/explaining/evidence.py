@@ -1,6 +1,5 @@
 """Go back from a journey to the files that it was read from."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from contextsafe.contracts.build import SourceFile
@@ -18,28 +17,22 @@ from contextsafe.tasks.engine.workspace import Workspace
 LONGEST = 2000
 
 
-@dataclass
-class Quotes:
-    """`changed` lists the files that no longer have the hash in the receipt. Nothing is quoted from those."""
-
-    text: dict[ShownValue, str] = field(default_factory=dict)
-    changed: list[SourceFile] = field(default_factory=list)
-
-
-def quote_sources(pathway_file: Path, journey: Journey) -> Quotes:
+def quote_sources(pathway_file: Path, journey: Journey) -> tuple[dict[ShownValue, str], list[SourceFile]]:
+    """The source of each value, and the files that are not quoted because they no longer have the receipt's hash."""
     wanted: dict[tuple[str, SourceFile], list[ShownValue]] = {}
     for stop in (stop for trail in journey.trails for stop in trail.stops):
         for seen in stop.seen:
             if seen.file:
                 wanted.setdefault((stop.checkpoint, seen.file), []).append(seen)
-    workspace, quotes = Workspace.open(pathway_file), Quotes()
+    workspace = Workspace.open(pathway_file)
     _refuse_other_settings(workspace, journey.build, {boundary for boundary, _file in wanted})
+    quotes, changed = {}, []
     for (boundary, file), values in wanted.items():
         if source := locate(pathway_file, file):
-            quotes.text |= _quoted(source, workspace.intake(boundary), values)
+            quotes.update(_quoted(source, workspace.intake(boundary), values))
         else:
-            quotes.changed.append(file)
-    return quotes
+            changed.append(file)
+    return quotes, changed
 
 
 def _quoted(source: Source, intake: Intake, wanted: list[ShownValue]) -> dict[ShownValue, str]:

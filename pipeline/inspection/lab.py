@@ -1,8 +1,5 @@
 """Where a boundary's results and the lab table disagree, so that a table that was never replaced shows as one."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.rulebook import Rulebook
 from contextsafe.contracts.values import LabResult
@@ -13,20 +10,9 @@ from contextsafe.tasks.rendering.values import facets
 _FACET_BY_REASON = {"range_changed": "range", "unit_changed": "value", "value_changed": "value"}
 
 
-class LabMismatch(NamedTuple):
-    """`here` and `table` tell, in words, only the parts that differ."""
-
-    analyte: str
-    case_id: str
-    here: str
-    table: str
-
-
-def lab_mismatches(observed: ObservationSet, rulebook: Rulebook) -> list[LabMismatch]:
-    return sorted(set(_mismatches(observed, rulebook)))
-
-
-def _mismatches(observed: ObservationSet, rulebook: Rulebook) -> Iterator[LabMismatch]:
+def lab_mismatches(observed: ObservationSet, rulebook: Rulebook) -> list[str]:
+    """A line for each result that differs, which tells only the parts that do."""
+    found = set()
     expected = {
         (due.case_id, due.order_id, due.lab.result.analyte): due.lab for due in rulebook.expectations if due.lab
     }
@@ -38,7 +24,8 @@ def _mismatches(observed: ObservationSet, rulebook: Rulebook) -> Iterator[LabMis
             reasons = {difference.reason for difference in lab_differences(lab, observation)}
             if differing := {facet for reason, facet in _FACET_BY_REASON.items() if reason in reasons}:
                 here, table = _words(result, differing), _words(lab.result, differing)
-                yield LabMismatch(result.analyte or "", observation.case_id, here, table)
+                found.add((result.analyte or "", observation.case_id, here, table))
+    return [f"{analyte}, {case_id}: {here} (table: {table})" for analyte, case_id, here, table in sorted(found)]
 
 
 def _words(result: LabResult, differing: set[str]) -> str:

@@ -13,7 +13,7 @@ from contextsafe.importers.intake import Intake
 from contextsafe.importers.scan import guess_fields
 from contextsafe.pipeline.inspection.bindings import suggest_rows, unbound_codes
 from contextsafe.pipeline.inspection.carried import carried_concepts, carried_entries, suggest_omissions
-from contextsafe.pipeline.inspection.lab import LabMismatch, lab_mismatches
+from contextsafe.pipeline.inspection.lab import lab_mismatches
 from contextsafe.pipeline.inspection.places import declared_texts, suggest_fields, undecided_places
 from contextsafe.pipeline.inspection.survey import Survey, patient_entries, survey
 from contextsafe.tasks.engine.workspace import Workspace
@@ -45,7 +45,7 @@ class BoundaryReport:
     unread_columns: list[str]
     undecided: dict[Concept, list[str]]
     unbound: dict[str, list[str]]
-    lab: list[LabMismatch]
+    lab: list[str]
     settings: dict[str, object]
     lost: list[str]
     rows: list[MappingRow]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, cast
 
 from contextsafe.contracts.canonical import digest
@@ -34,7 +34,7 @@ def find_divergence(follows: dict[str, str | None], results: Sequence[Result]) -
     findings, concepts = [], []
     for outcomes in paths.values():
         path = _Path(outcomes, earlier)
-        origins = list(path.findings())
+        origins = path.findings()
         findings += origins
         concepts.append(path.summary(origins))
     order = list(follows)
@@ -61,30 +61,25 @@ def _explains(earlier: Result, later: Result) -> bool:
 
 
 @dataclass
-class _Origin:
-    results: list[Result] = field(default_factory=list)
-    echoes: dict[str, None] = field(default_factory=dict)
-
-
-@dataclass
 class _Path:
     """One case and concept. `earlier` lists the boundaries before each, nearest first."""
 
     outcomes: dict[str, list[Result]]
     earlier: dict[str, list[str]]
 
-    def findings(self) -> Iterator[Finding]:
-        origins: dict[str, _Origin] = defaultdict(_Origin)
+    def findings(self) -> list[Finding]:
+        origins: dict[str, list[Result]] = defaultdict(list)
+        echoes: dict[str, list[str]] = defaultdict(list)
         began: dict[int, str] = {}
         for boundary, results in self.outcomes.items():
             for result in filter(_has_failed, results):
                 cause = self._echoed(result)
                 began[id(result)] = began[id(cause)] if cause else boundary
                 if cause:
-                    origins[began[id(cause)]].echoes[boundary] = None
+                    echoes[began[id(cause)]].append(boundary)
                 else:
-                    origins[boundary].results.append(result)
-        return (self._finding(boundary, origin) for boundary, origin in origins.items())
+                    origins[boundary].append(result)
+        return [self._finding(boundary, failures, echoes[boundary]) for boundary, failures in origins.items()]
 
     def _echoed(self, result: Result) -> Result | None:
         """The same failure at the nearest boundary that decided the matter, if there is one."""
@@ -100,11 +95,11 @@ class _Path:
     def _was_seen(self, boundary: str) -> bool:
         return any(result.status != "blocked" and result.reason not in NOT_SEEN for result in self.outcomes[boundary])
 
-    def _finding(self, boundary: str, origin: _Origin) -> Finding:
-        first, before = origin.results[0], self.earlier[boundary]
+    def _finding(self, boundary: str, failures: list[Result], echoes: list[str]) -> Finding:
+        first, before = failures[0], self.earlier[boundary]
         after = next((name for name in before if self._was_seen(name)), None)
         between = before[: before.index(after)] if after else before
-        reasons = tuple(reason for reason in FAIL_REASONS if any(result.reason == reason for result in origin.results))
+        reasons = tuple(reason for reason in FAIL_REASONS if any(result.reason == reason for result in failures))
         return Finding(
             finding_id="F-" + digest([first.case_id, first.concept, boundary])[:8],
             case_id=first.case_id,
@@ -114,11 +109,9 @@ class _Path:
             unobserved=tuple(name for name in reversed(between) if self.outcomes[name]),
             reason=reasons[0],
             reasons=reasons,
-            rule_ids=tuple(sorted({result.rule_id for result in origin.results})),
-            echoes=tuple(origin.echoes),
-            failure_sha256=digest(
-                sorted({(result.item or "", result.failure_sha256 or "") for result in origin.results})
-            ),
+            rule_ids=tuple(sorted({result.rule_id for result in failures})),
+            echoes=tuple(dict.fromkeys(echoes)),
+            failure_sha256=digest(sorted({(result.item or "", result.failure_sha256 or "") for result in failures})),
         )
 
     def summary(self, origins: list[Finding]) -> ConceptPath:
