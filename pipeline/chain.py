@@ -36,7 +36,7 @@ class LogLine(Generic[Event]):
     sha256: str
 
 
-Check = Callable[[list[LogLine[Event]]], object]
+EntriesCheck = Callable[[list[LogLine[Event]]], object]
 
 
 @contextmanager
@@ -66,10 +66,7 @@ class Chain(Generic[Event]):
         """Every entry, verified. A log that is not there yet is empty."""
         return self._replay(self._content())
 
-    def append(self, event: Event, check: Check[Event] | None = None) -> list[LogLine[Event]]:
-        return self.extend([event], check)
-
-    def extend(self, events: Sequence[Event], check: Check[Event] | None = None) -> list[LogLine[Event]]:
+    def extend(self, events: Sequence[Event], check: EntriesCheck[Event] | None = None) -> list[LogLine[Event]]:
         """Add all of the events or none, and give every entry. `check` sees the earlier ones, and may refuse."""
         path = self.path.resolve()
         with locked(path):

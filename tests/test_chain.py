@@ -27,7 +27,7 @@ def numbers(chain):
 def test_an_append_leaves_the_earlier_bytes_as_they_were(chain):
     before = chain.path.read_bytes()
 
-    assert chain.append(Note(number=3)) == chain.read()
+    assert chain.extend([Note(number=3)]) == chain.read()
     assert chain.path.read_bytes().startswith(before)
     assert numbers(chain) == [0, 1, 2, 3]
 
@@ -48,7 +48,7 @@ def test_lines_that_are_removed_moved_or_repeated_stop_an_append(chain, order):
     chain.path.write_bytes(damaged := b"".join(lines[index] for index in order))
 
     with pytest.raises(Refusal):
-        chain.append(Note(number=3))
+        chain.extend([Note(number=3)])
     assert chain.path.read_bytes() == damaged
 
 
@@ -62,7 +62,9 @@ def test_changed_line_ends_are_named_as_the_cause(chain):
 def test_writers_at_once_each_see_all_before_them(chain):
     seen = []
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: chain.append(Note(number=n), lambda entries: seen.append(len(entries))), range(3, 27)))
+        list(
+            pool.map(lambda n: chain.extend([Note(number=n)], lambda entries: seen.append(len(entries))), range(3, 27))
+        )
 
     assert sorted(numbers(chain)) == list(range(27))
     assert seen == list(range(3, 27))
@@ -74,8 +76,8 @@ def test_a_crash_in_mid_append_leaves_a_log_that_can_go_on(chain, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Path, "replace", crash)
-        chain.append(Note(number=99))
-    chain.append(Note(number=3))
+        chain.extend([Note(number=99)])
+    chain.extend([Note(number=3)])
 
     assert numbers(chain) == [0, 1, 2, 3]
 
@@ -86,7 +88,7 @@ def test_a_log_is_private_until_shared_and_a_link_to_it_stays_a_link(chain, tmp_
     chain.path.chmod(0o660)
     (link := tmp_path / "link.jsonl").symlink_to(chain.path)
 
-    Chain(link, Note).append(Note(number=3))
+    Chain(link, Note).extend([Note(number=3)])
 
     assert link.is_symlink() and numbers(chain) == [0, 1, 2, 3]
     assert chain.path.stat().st_mode & 0o777 == 0o660

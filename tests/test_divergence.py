@@ -99,7 +99,7 @@ def test_one_loss_across_patients_is_one_group_that_says_how_the_controls_fared(
 
     [group] = group_findings(site.payload())
 
-    assert (len(group.case_ids), group.controls) == (cases, controls)
+    assert (len(group.findings), group.controls) == (cases, controls)
 
 
 def test_controls_that_were_not_sighted_were_not_spared(site):

@@ -1,7 +1,7 @@
 """Read a boundary as far as it can be read, noting what `run` would refuse and whom it would not know."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import ReadSettings
@@ -56,7 +56,7 @@ class Survey:
     settings: ReadSettings
     reading: Reading
     refusals: list[Refusal]
-    unread: dict[str, dict[str, set[str]]] = field(default_factory=dict)
+    unread: dict[str, dict[str, set[str]]]
 
 
 def survey(boundary: str, sources: Sequence[Source], settings: ReadSettings, roster: Roster) -> Survey:

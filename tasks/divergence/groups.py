@@ -19,14 +19,6 @@ class FindingGroup:
     findings: tuple[Finding, ...]
     controls: Controls
 
-    @property
-    def first(self) -> Finding:
-        return self.findings[0]
-
-    @property
-    def case_ids(self) -> list[str]:
-        return [finding.case_id for finding in self.findings]
-
 
 def group_findings(payload: Payload) -> list[FindingGroup]:
     groups: dict[tuple[str, str, str], list[Finding]] = {}

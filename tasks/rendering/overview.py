@@ -93,7 +93,7 @@ def _failure_sources(payload: Payload) -> FailureSources:
 
 
 def _finding_card(group: FindingGroup, report: Report | None, failure_sources: FailureSources) -> Card:
-    first, findings = group.first, group.findings
+    first, findings = group.findings[0], group.findings
     accepted = report.accepted if report else {}
     remarks = [controls_sentence(group)]
     if echoes := dict.fromkeys(name for finding in findings for name in finding.echoes):

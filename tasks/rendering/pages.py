@@ -38,7 +38,7 @@ def findings_page(report: Report, lang: str) -> bytes:
         return _page("build.html", lang, _("Findings"), subject, **overview(report.receipt, report))
 
 
-def delta_page(delta: "Delta", lang: str, builds: str = "") -> bytes:
+def delta_page(delta: "Delta", lang: str, builds: str) -> bytes:
     from contextsafe.tasks.rendering.comparison import comparison
 
     with speaking(lang):

@@ -49,8 +49,8 @@ def who(case_ids: Sequence[str]) -> str:
     return ngettext("{n} patient", "{n} patients", len(case_ids))
 
 
-def sentence(finding: Finding, case_ids: Sequence[str] | None = None) -> str:
-    return group_sentence([finding], case_ids)
+def sentence(finding: Finding) -> str:
+    return group_sentence([finding])
 
 
 def sentence_and_patients(findings: Sequence[Finding], accepted: Mapping[str, date]) -> tuple[str, list[str]]:
@@ -65,9 +65,9 @@ def id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
     return ", ".join(filter(None, (finding_id, acceptance([finding_id], accepted))))
 
 
-def group_sentence(findings: Sequence[Finding], case_ids: Sequence[str] | None = None) -> str:
+def group_sentence(findings: Sequence[Finding]) -> str:
     """One sentence for findings of one concept, boundary and cause. It says only what is true of them all."""
-    case_ids = case_ids or [finding.case_id for finding in findings]
+    case_ids = [finding.case_id for finding in findings]
     first = findings[0]
     # The only reasons that share a group are the ways of deriving a sex parameter.
     reason: FailReason = first.reason if len({finding.reason for finding in findings}) == 1 else "spcu_derived"
