@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from contextsafe.contracts.base import Contract, Sha256, Text
 from contextsafe.contracts.divergence import FindingId
@@ -13,12 +13,6 @@ from contextsafe.contracts.receipt import Verdict
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 ROLE_TYPE = "application/vnd.contextsafe.role+json"
-
-
-class _Standard(Contract):
-    """Its fields go by the standard's own names."""
-
-    model_config = ConfigDict(serialize_by_alias=True)
 
 
 class LogHead(Contract):
@@ -37,12 +31,12 @@ class Release(Contract):
     unowned: tuple[FindingId, ...]
 
 
-class Resource(_Standard):
+class Resource(Contract):
     name: Text
     hashes: dict[Literal["sha256"], Sha256] = Field(alias="digest")
 
 
-class Statement(_Standard):
+class Statement(Contract):
     kind: Literal["https://in-toto.io/Statement/v1"] = Field("https://in-toto.io/Statement/v1", alias="_type")
     subject: tuple[Resource]
     predicate_type: Literal["urn:contextsafe:release:v1"] = Field("urn:contextsafe:release:v1", alias="predicateType")
@@ -58,7 +52,7 @@ class Signature(Contract):
     role_sig: Text
 
 
-class DsseEnvelope(_Standard):
+class DsseEnvelope(Contract):
     payload_type: Literal["application/vnd.in-toto+json"] = Field(alias="payloadType")
     payload: str
     signatures: tuple[Signature, ...]
