@@ -5,7 +5,7 @@ import click
 
 from contextsafe.contracts.canonical import readable_json
 from contextsafe.pipeline.console import GATE_FAILED, say, say_bytes
-from contextsafe.pipeline.options import LANGUAGES, Command, build_option, pathway_argument
+from contextsafe.pipeline.options import Command, build_option, pathway_argument
 from contextsafe.pipeline.verification.verify import Verification, verify
 
 
@@ -18,7 +18,7 @@ def command(pathway: Path, build: str, as_json: bool) -> int:
 
     Exits 0 only if all agree. Example: contextsafe verify pathway.toml --build 2027.1
     """
-    found = verify(pathway, build, LANGUAGES)
+    found = verify(pathway, build)
     if as_json:
         report = {
             "build": build,

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from contextsafe.contracts.errors import Refusal
-
 Kind = Literal["artifact", "schema", "evidence", "input", "recomputed", "review", "signature"]
 
 
@@ -13,7 +11,3 @@ class Difference:
     kind: Kind
     where: str
     what: str
-
-    @classmethod
-    def of(cls, kind: Kind, refusal: Refusal) -> "Difference":
-        return cls(kind, refusal.where, refusal.cause)

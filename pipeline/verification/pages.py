@@ -13,6 +13,7 @@ from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import LoggedEvent
 from contextsafe.contracts.rulebook import Results
 from contextsafe.pipeline.chain import Chain
+from contextsafe.pipeline.options import LANGUAGES
 from contextsafe.pipeline.verification.differences import Difference
 from contextsafe.tasks.engine.documents import read_document
 from contextsafe.tasks.engine.files import read_if_there
@@ -21,15 +22,13 @@ from contextsafe.tasks.engine.job import BuildJob
 from contextsafe.tasks.engine.workspace import Workspace
 
 
-def check_pages(
-    workspace: Workspace, folder: Path, manifest: Manifest, receipt: Receipt, languages: tuple[str, ...]
-) -> Iterator[Difference]:
+def check_pages(workspace: Workspace, folder: Path, manifest: Manifest, receipt: Receipt) -> Iterator[Difference]:
     """Render the stored documents again, by the pipeline's own steps."""
     from contextsafe.tasks.rendering.task import RenderFindings, RenderReceipt
 
     used = {step.inputs.get("lang") for step in manifest.steps}
     job = BuildJob(folder=BuildFolder(folder), workspace=workspace, build=manifest.build)
-    job.lang = next((lang for lang in languages if digest(lang) in used), languages[0])
+    job.lang = next((lang for lang in LANGUAGES if digest(lang) in used), LANGUAGES[0])
     job.accepted = partial(_accepted_at_the_run, folder, workspace.review_log)
     if read_if_there(folder / "receipt.html") != RenderReceipt(job=job).compute(receipt):
         yield Difference("recomputed", "receipt.html", "this is not the page that receipt.json gives")

@@ -74,12 +74,6 @@ def recompute(job: BuildJob) -> tuple[Receipt, dict[str, bytes]]:
     return last.document(), files
 
 
-def with_version(receipt: Receipt, version: str) -> Receipt:
-    """The receipt as a release of this number would write it."""
-    payload = receipt.payload.model_copy(update={"runner_version": version})
-    return receipt.model_copy(update={"payload": payload, "payload_sha256": payload.digest()})
-
-
 def not_reproduced(name: str, stored: Receipt | None, fresh: Receipt) -> Difference:
     parts = []
     if stored and name == RECEIPT:

@@ -24,7 +24,6 @@ from contextsafe.pipeline.verification.recompute import (
     find_evidence,
     not_reproduced,
     recompute,
-    with_version,
 )
 from contextsafe.tasks.engine.documents import read_document
 from contextsafe.tasks.engine.files import read_if_there
@@ -58,10 +57,10 @@ class Verification:
         try:
             yield
         except Refusal as refusal:
-            self.differences.append(Difference.of(kind, refusal))
+            self.differences.append(Difference(kind, refusal.where, refusal.cause))
 
 
-def verify(pathway_file: Path, build: str, languages: tuple[str, ...]) -> Verification:
+def verify(pathway_file: Path, build: str) -> Verification:
     workspace, folder = Workspace.open(pathway_file), build_folder(pathway_file, build)
     if not folder.is_dir():
         BuildFolder(folder).receipt()  # This refuses a build that was never run.
@@ -70,7 +69,7 @@ def verify(pathway_file: Path, build: str, languages: tuple[str, ...]) -> Verifi
         found.receipt = BuildFolder(folder).receipt()
     import_luigi()
     with found.checking("artifact"):
-        _check_run(found, workspace, build, read_document(folder / MANIFEST, Manifest), languages)
+        _check_run(found, workspace, build, read_document(folder / MANIFEST, Manifest))
     forget_tasks()
     if found.same_code:  # The published schemas are this version's.
         found.differences += check_schemas(folder, but_for=found.reproduced)
@@ -89,9 +88,7 @@ def verify(pathway_file: Path, build: str, languages: tuple[str, ...]) -> Verifi
     return found
 
 
-def _check_run(
-    found: Verification, workspace: Workspace, build: str, manifest: Manifest, languages: tuple[str, ...]
-) -> None:
+def _check_run(found: Verification, workspace: Workspace, build: str, manifest: Manifest) -> None:
     folder = build_folder(workspace.file, build)
     found.artifacts, found.same_code = len(manifest.hashes), manifest.code_sha256 == code_digest()
     found.differences += check_hashes(folder, manifest)
@@ -107,7 +104,7 @@ def _check_run(
     # Another version may word these differently, and then only their hashes and schemas can be checked.
     if found.receipt and found.same_code:
         with found.checking("artifact"):
-            found.differences += check_pages(workspace, folder, manifest, found.receipt, languages)
+            found.differences += check_pages(workspace, folder, manifest, found.receipt)
         with found.checking("artifact"):
             found.differences += check_deltas(folder, found.receipt)
     with found.checking("evidence"):
@@ -121,7 +118,8 @@ def _check_run(
             receipt, files = recompute(job)
             if found.receipt and not found.same_code:
                 # Another version may lay out its other files differently. Only its number may differ in the receipt.
-                receipt = with_version(receipt, found.receipt.payload.runner_version)
+                payload = receipt.payload.model_copy(update={"runner_version": found.receipt.payload.runner_version})
+                receipt = receipt.model_copy(update={"payload": payload, "payload_sha256": payload.digest()})
                 files = {RECEIPT: receipt.to_bytes()}
             found.reproduced = {name for name, content in files.items() if read_if_there(folder / name) == content}
             differing = [name for name in files if name not in found.reproduced]
