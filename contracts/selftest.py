@@ -1,12 +1,11 @@
 """What a self-test found."""
 
-from typing import Literal, get_args
+from typing import Literal
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.outcomes import Reason
 
 Catch = Literal["caught", "caught_if_exported", "hidden", "not_applicable"]
-CATCHES: tuple[Catch, ...] = get_args(Catch)
 
 
 class Trial(Contract):

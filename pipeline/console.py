@@ -13,17 +13,12 @@ GATE_FAILED, REFUSED, USAGE, INTERRUPTED = 1, 2, 64, 130
 
 
 class Call:
-    """What the event log needs to know of one command line."""
+    """What the event log needs to know of one command line. `warnings` holds codes."""
 
     def __init__(self) -> None:
         self.command = ""
         self.log_dir: Path | None = None
         self.warnings: set[str] = set()
-
-
-def note_warning(code: str) -> None:
-    """Put a warning's code in this command's --log-dir record."""
-    click.get_current_context().ensure_object(Call).warnings.add(code)
 
 
 def option(name: str) -> object:

@@ -12,7 +12,7 @@ from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
-from contextsafe.pipeline.console import note_warning
+from contextsafe.pipeline.console import Call
 from contextsafe.pipeline.options import Command, checkpoint_option, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
 from contextsafe.tasks.engine.documents import read_document, read_profile
@@ -58,5 +58,5 @@ def command(
         raise Refusal("no_records", str(source), "the file holds no record", "Check that it is the right export.")
     observed = observe(reading, profile, glossary)
     if profile and any(observation.unbound for observation in observed.observations):
-        note_warning("mapping_token_unbound")
+        click.get_current_context().ensure_object(Call).warnings.add("mapping_token_unbound")
     deliver(observed.to_bytes(), output)

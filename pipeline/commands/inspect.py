@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from contextsafe.pipeline.console import say
-from contextsafe.pipeline.inspection.overview import BoundaryReport, Inspection, inspect
+from contextsafe.pipeline.inspection.overview import BoundaryReport, Inspection, Inspector
 from contextsafe.pipeline.options import Command, build_option, pathway_argument
 from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
@@ -33,7 +33,7 @@ def command(pathway: Path, build: str) -> None:
     """
     build_folder(pathway, build)
     workspace = Workspace.open(pathway)
-    inspection = inspect(workspace, build)
+    inspection = Inspector(workspace, build).inspection()
     for boundary in inspection.boundaries:
         _describe(boundary)
         say()

@@ -14,7 +14,7 @@ from contextsafe.contracts.outcomes import Place, Reason, Result, Status
 from contextsafe.contracts.rulebook import Rulebook
 from contextsafe.contracts.values import Subject, Value
 from contextsafe.tasks.engine.folder import BuildFolder
-from contextsafe.tasks.rendering.statuses import worst
+from contextsafe.tasks.rendering.statuses import WORST_FIRST
 
 
 class ShownValue(Contract):
@@ -108,7 +108,7 @@ class _Boundary:
                 self._at.setdefault(observation.evidence, []).append(observation)
 
     def stop(self, results: list[Result]) -> Stop:
-        status = worst(result.status for result in results)
+        status = min((result.status for result in results), key=WORST_FIRST.index)
         deciding = [result for result in results if result.status == status]
         return Stop(
             checkpoint=results[0].checkpoint,

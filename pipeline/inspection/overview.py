@@ -61,11 +61,7 @@ class Inspection:
     unclaimed: list[str]
 
 
-def inspect(workspace: Workspace, build: str) -> Inspection:
-    return _Inspector(workspace, build).inspection()
-
-
-class _Inspector:
+class Inspector:
     def __init__(self, workspace: Workspace, build: str) -> None:
         pathway = workspace.pathway
         self._workspace, self._build = workspace, build

@@ -12,8 +12,7 @@ from contextsafe.contracts.readings import Reading
 from contextsafe.contracts.rulebook import Rulebook
 from contextsafe.contracts.terminology import RESULT_MESSAGES
 from contextsafe.contracts.values import Subject
-from contextsafe.fixtures.chart import Stage, charts_of
-from contextsafe.fixtures.hospital.faults import FeedFormat
+from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.hospital.simulator import STAGES, Feed, Hospital, Injection
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.intake import Intake
@@ -24,11 +23,6 @@ from contextsafe.tasks.engine.workspace import Workspace
 from contextsafe.tasks.evaluation.evaluate import evaluate
 from contextsafe.tasks.mapping.observe import observe
 from contextsafe.tasks.rules.expand import expand
-
-
-def _feed(boundary: Boundary, format: FeedFormat, after: str | None) -> Feed:
-    stages: tuple[Stage, ...] = STAGES if boundary.message_types else ("results",)
-    return Feed(format, stages, after, boundary.must_not_carry)
 
 
 def _simulated_type(wanted: str) -> str:
@@ -50,10 +44,11 @@ class Simulation:
         self._rulebook = expand(workspace.pack, pathway.judge_settings, pathway.as_of)
         self.formats = formats_in_use(workspace)
         # A boundary that cannot be simulated is not tried. It still has to pass patients on to those after it.
-        feeds = {
-            name: _feed(pathway.boundaries[name], self.formats[name] or "hl7v2", after)
-            for name, after in pathway.follows.items()
-        }
+        feeds = {}
+        for name, after in pathway.follows.items():
+            boundary = pathway.boundaries[name]
+            stages = STAGES if boundary.message_types else ("results",)
+            feeds[name] = Feed(self.formats[name] or "hl7v2", stages, after, boundary.must_not_carry)
         self.hospital = Hospital(charts_of(workspace.pack, pathway.as_of), feeds, pathway.as_of)
         self._exports: dict[object, bytes] = {}
         self._readings: dict[object, Reading] = {}

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from contextsafe.contracts.outcomes import FAIL_REASONS, Reason, Result
 from contextsafe.contracts.pathway import Boundary
-from contextsafe.contracts.selftest import CATCHES, SelfTest, Trial
+from contextsafe.contracts.selftest import Catch, SelfTest, Trial
 from contextsafe.fixtures.hospital.faults import FAULTS, Fault
 from contextsafe.fixtures.hospital.omissions import without
 from contextsafe.fixtures.hospital.simulator import Injection
@@ -38,7 +38,7 @@ def selftest(workspace: Workspace) -> SelfTest:
     return SelfTest(
         boundaries=boundaries,
         formats={at: writer or "not simulated" for at, writer in simulation.formats.items()},
-        summary={status: tally[status] for status in CATCHES},
+        summary={status: tally[status] for status in get_args(Catch)},
         healthy_failures={at: tuple(rule_ids) for at, rule_ids in failing.items() if rule_ids},
         trials=tuple(trials),
     )

@@ -25,7 +25,9 @@ _LAB_COLUMNS = {heading_key(name): name for name in LabRow.model_fields}
 
 def read_pack(folder: Path, as_of: date) -> Pack:
     header = read_document(folder / "pack.toml", PackHeader)
-    lab_table = read_lab_table(folder / "lab-table.csv")
+    lab_text = to_text(read_bytes(folder / "lab-table.csv"))
+    with inside(str(folder / "lab-table.csv")):
+        lab_table = _lab_table(lab_text)
     cases = {path: read_document(path, Case) for path in _documents(folder / "cases")}
     if not cases:
         raise Refusal("empty_pack", str(folder / "cases"), "the pack has no case", "Add a case file.")
@@ -85,17 +87,11 @@ def _refuse_repeats(folder: Path, what: str, values: Iterable[str]) -> None:
             raise Refusal("pack_conflict", str(folder), f"the {what} {value} is used twice", "Make each unique.")
 
 
-def read_lab_table(path: Path) -> LabTable:
-    text = to_text(read_bytes(path))
-    with inside(str(path)):
-        return LabTable(rows=tuple(_lab_rows(text)))
-
-
 def _is_lab_header(cells: list[str]) -> bool:
     return {"test", "context"} <= set(map(heading_key, cells))
 
 
-def _lab_rows(text: str) -> list[LabRow]:
+def _lab_table(text: str) -> LabTable:
     delimiter = find_delimiter(text, _is_lab_header)
     if delimiter is None:
         raise Refusal("invalid_lab_table", "", "no row has the headings test and context", "Restore the header.")
@@ -108,7 +104,7 @@ def _lab_rows(text: str) -> list[LabRow]:
             row = _lab_row(columns, cells, f"row {number}", decimal_comma=delimiter == ";")
             if rows.setdefault((row.test, row.context), row) != row:
                 raise Refusal("invalid_lab_table", f"row {number}", "this test has this context twice", "Keep one.")
-    return [rows[key] for key in sorted(rows)]
+    return LabTable(rows=tuple(rows[key] for key in sorted(rows)))
 
 
 def _lab_column(heading: str) -> str:

@@ -1,7 +1,5 @@
 """Each status has a word and a symbol, so that nothing depends on colour."""
 
-from collections.abc import Iterable
-
 from contextsafe.contracts.outcomes import Status
 from contextsafe.tasks.rendering.language import N_
 
@@ -22,7 +20,3 @@ MARKS = {
     "no_check": ("·", N_("no check")),
 }
 COLOURS = {"pass": "green", "fail": "red", "indeterminate": "yellow", "blocked": "yellow", "warning": "yellow"}
-
-
-def worst(statuses: Iterable[Status]) -> Status:
-    return min(statuses, key=WORST_FIRST.index)
