@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
 
 from contextsafe.contracts.canonical import digest, readable_json
 
@@ -11,6 +11,11 @@ Id = Annotated[str, StringConstraints(pattern=r"^[A-Z][A-Z0-9-]{2,63}$")]
 LABEL_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Label = Annotated[str, StringConstraints(pattern=LABEL_PATTERN)]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
+
+
+def or_one(*kinds: type) -> BeforeValidator:
+    """For a list: one item of these kinds may be written without the brackets."""
+    return BeforeValidator(lambda given: [given] if isinstance(given, kinds) else given)
 
 
 class Contract(BaseModel):

@@ -35,3 +35,7 @@ def inside(place: str) -> Iterator[None]:
 def unreadable(name: str, error: OSError) -> Refusal:
     cause = f"the file cannot be read ({error.strerror})"
     return Refusal("input_unreadable", name, cause, "Check its name and its permissions.")
+
+
+def there_already(name: str, mend: str = "Choose an empty folder, or move the file away.") -> Refusal:
+    return Refusal("output_exists", name, "this file is there already, with other content", mend)

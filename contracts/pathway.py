@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from contextsafe.contracts.base import Contract, Id, Label, Text
+from contextsafe.contracts.base import Contract, Id, Label, Text, or_one
 from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.values import ADMINISTRATIVE, CONCEPTS, FACETS, NAME, SEX, SPCU, Subject
 
 REVIEW_LOG = "review.jsonl"
+USUAL_BOUNDARIES = ("registration", "ehr", "interface", "lis_return")
 
 # A feed of orders or results never shows a patient who has none.
 WITHOUT_ORDERS = "patients_without_orders"
@@ -53,10 +54,6 @@ def _omittable(entry: str) -> str:
     return entry
 
 
-def _listed(given: object) -> object:
-    return [given] if isinstance(given, str) else given
-
-
 class MirthStage(Contract):
     """Which content of an engine export is the evidence. By default, what each destination sent."""
 
@@ -70,7 +67,7 @@ class ReadSettings(Contract):
     format: Text | None = None
     other_patients: Literal["refuse", "skip"] = "refuse"
     allow_production_flag: bool = False
-    message_types: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    message_types: Annotated[tuple[Text, ...], or_one(str)] = ()
     fields: dict[str, Text] = {}
     mirth: MirthStage | None = None
 
@@ -106,14 +103,14 @@ class JudgeSettings(Contract):
     """The settings that change how a boundary is judged."""
 
     after: Label | None = None
-    may_omit: Annotated[tuple[Annotated[Text, AfterValidator(_omittable)], ...], BeforeValidator(_listed)] = ()
-    must_not_carry: Annotated[tuple[Subject, ...], BeforeValidator(_listed)] = ()
+    may_omit: Annotated[tuple[Annotated[Text, AfterValidator(_omittable)], ...], or_one(str)] = ()
+    must_not_carry: Annotated[tuple[Subject, ...], or_one(str)] = ()
     sightings: Literal["all", "latest"] = "all"
 
 
 class Boundary(ReadSettings, JudgeSettings):
     system: Text | None = None
-    files: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = ()
+    files: Annotated[tuple[Text, ...], or_one(str)] = ()
     mapping: Text | None = None
 
     @property

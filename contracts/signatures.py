@@ -1,11 +1,11 @@
 """An in-toto Statement about a receipt, the DSSE envelope that carries it, and the file that says whom to trust."""
 
 from datetime import date
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from contextsafe.contracts.base import Contract, Sha256, Text
+from contextsafe.contracts.base import Contract, Sha256, Text, or_one
 from contextsafe.contracts.divergence import FindingId
 from contextsafe.contracts.labels import Role
 from contextsafe.contracts.outcomes import Status
@@ -58,15 +58,11 @@ class DsseEnvelope(Contract):
     signatures: tuple[Signature, ...]
 
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str | dict) else given
-
-
 class TrustedKey(Contract):
     """`public_key` is a .pub file, relative to the trust file, or that file's text."""
 
     public_key: Text
-    roles: Annotated[tuple[Role, ...], BeforeValidator(_listed)] = Field(min_length=1)
+    roles: Annotated[tuple[Role, ...], or_one(str, dict)] = Field(min_length=1)
     valid_from: date | None = None
     valid_until: date | None = None
     revoked: bool = False
@@ -79,9 +75,9 @@ class TrustedKey(Contract):
 
 
 class Trust(Contract):
-    required_roles: Annotated[tuple[Role, ...], BeforeValidator(_listed)]
+    required_roles: Annotated[tuple[Role, ...], or_one(str, dict)]
     require_owners: bool = False
-    keys: Annotated[tuple[TrustedKey, ...], BeforeValidator(_listed)]
+    keys: Annotated[tuple[TrustedKey, ...], or_one(str, dict)]
 
     @model_validator(mode="after")
     def _requires_someone(self) -> Self:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -10,6 +11,7 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.tasks.rendering.escaping import one_line
 
 GATE_FAILED, REFUSED, USAGE, INTERRUPTED = 1, 2, 64, 130
+MOST_LISTED = 20
 
 
 class Call:
@@ -52,6 +54,11 @@ def show_error(refusal: Refusal) -> None:
             "message": one_line(refusal.message),
         }
         click.echo(canonical_json({"error": error}), err=True)
+
+
+def first_few(items: Sequence[str]) -> Sequence[str]:
+    more = len(items) - MOST_LISTED
+    return [*items[:MOST_LISTED], f"and {more} more"] if more > 0 else items
 
 
 def shown(path: Path) -> str:

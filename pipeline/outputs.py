@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from contextsafe.contracts.canonical import sha256
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.errors import Refusal, there_already
 from contextsafe.pipeline.console import say_bytes
 from contextsafe.tasks.engine.files import read_if_there, unwritable, write_atomically
 from contextsafe.tasks.engine.store import Store
@@ -50,8 +50,7 @@ def write_new_files(folder: Path, files: dict[str, bytes], store: Store | None =
     for name, content in existing.items():
         is_ours = content == files[name] or (store and content and store.get(sha256(content)))
         if not is_ours and os.path.lexists(folder / name):
-            cause = "this file is there already, with other content"
-            raise Refusal("output_exists", str(folder / name), cause, "Choose an empty folder, or move the file away.")
+            raise there_already(str(folder / name))
     for name, content in files.items():
         if store:
             store.put(content)

@@ -7,14 +7,13 @@ from textwrap import wrap
 from contextsafe.contracts.outcomes import STATUSES, Status
 from contextsafe.contracts.receipt import Payload
 from contextsafe.pipeline.api import Comparison, Run
-from contextsafe.pipeline.console import say, shown
+from contextsafe.pipeline.console import first_few, say, shown
 from contextsafe.tasks.divergence.groups import group_findings
 from contextsafe.tasks.rendering.caveats import tallies
 from contextsafe.tasks.rendering.gaps import tell_gaps
 from contextsafe.tasks.rendering.sentences import controls_sentence, id_words, sentence_and_patients
 from contextsafe.tasks.rendering.statuses import COLOURS
 
-MOST_LISTED = 20
 _WIDTH, _DETAIL = 110, " " * 6
 
 
@@ -24,9 +23,8 @@ def counts_in_words(summary: Mapping[Status, int]) -> str:
 
 def say_list(entries: Sequence[str]) -> None:
     """The patients of a finding, under its sentence."""
-    more = [f"and {len(entries) - MOST_LISTED} more"] if len(entries) > MOST_LISTED else []
     # An entry is not broken across lines.
-    joined = ", ".join(entry.replace(" ", "\0") for entry in (*entries[:MOST_LISTED], *more))
+    joined = ", ".join(entry.replace(" ", "\0") for entry in first_few(entries))
     for line in wrap(joined, _WIDTH - len(_DETAIL), break_on_hyphens=False):
         say(_DETAIL + line.replace("\0", " "))
 

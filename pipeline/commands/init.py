@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from contextsafe.fixtures.starter import BOUNDARIES, starter_files
+from contextsafe.contracts.pathway import USUAL_BOUNDARIES
+from contextsafe.fixtures.starter import starter_files
 from contextsafe.pipeline.console import say
 from contextsafe.pipeline.options import PATH, Command
 from contextsafe.pipeline.outputs import write_new_files
@@ -22,7 +23,7 @@ def command(folder: Path, build: str) -> None:
     pathway = folder / "pathway.toml"
     build_folder(pathway, build)
     write_new_files(folder, starter_files(date.today()))
-    for boundary in BOUNDARIES:
+    for boundary in USUAL_BOUNDARIES:
         make_folder(folder / "evidence" / build / boundary)
     say(f"Started {pathway}. Next:")
     say(f"  1. Put your laboratory's units and ranges in {folder / 'pack' / 'lab-table.csv'}.")

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import click
 
-from contextsafe.pipeline.console import say
+from contextsafe.pipeline.console import MOST_LISTED, first_few, say
 from contextsafe.pipeline.inspection.overview import BoundaryReport, Inspection, Inspector
 from contextsafe.pipeline.options import Command, build_option, pathway_argument
 from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
-_MOST_LISTED = 20
 _WIDTH = 100
 _COUNTS = {
     "other_patients": "Records of other patients, of which nothing is shown",
@@ -60,7 +59,7 @@ def _describe(boundary: BoundaryReport) -> None:
         say(f"  No file matches {' or '.join(boundary.patterns)}", "yellow")
         return
     files = [(name, ", ".join(formats) or "not read") for name, formats in boundary.formats.items()]
-    if len(files) > _MOST_LISTED:
+    if len(files) > MOST_LISTED:
         files = [(f"{count} files", kind) for kind, count in Counter(kind for _, kind in files).items()]
     for name, kind in files:
         say(f"  {name}: {kind}")
@@ -73,20 +72,15 @@ def _describe(boundary: BoundaryReport) -> None:
             say(f"  {_COUNTS[name]}: {count}")
     _say_list("Carries", boundary.carried or ["nothing"])
     _say_list("Must not carry, but does", boundary.forbidden, "red")
-    _say_list("Columns not read", _first_few(boundary.unread_columns))
+    _say_list("Columns not read", first_few(boundary.unread_columns))
     for concept, places in boundary.undecided.items():
         say(f"  {concept} may be in {' or '.join(places)}. If it is, name the place under `fields`.", "yellow")
     for label, codes in boundary.unbound.items():
-        _say_list(f"Unbound local codes for {label}", _first_few(codes))
+        _say_list(f"Unbound local codes for {label}", first_few(codes))
     if boundary.lab:
         say("  Results that differ from the lab table:", "yellow")
-    for line in _first_few(boundary.lab):
+    for line in first_few(boundary.lab):
         say(f"    {line}")
-
-
-def _first_few(items: list[str]) -> list[str]:
-    more = len(items) - _MOST_LISTED
-    return [*items[:_MOST_LISTED], f"and {more} more"] if more > 0 else items
 
 
 def _say_list(label: str, items: Sequence[str], colour: str | None = None) -> None:

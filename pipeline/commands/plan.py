@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.fixtures.starter import BOUNDARIES
+from contextsafe.contracts.pathway import USUAL_BOUNDARIES
 from contextsafe.pipeline.jobs import plan_of
 from contextsafe.pipeline.options import PATH, Group, date_option, output_option, path_option
 from contextsafe.pipeline.outputs import deliver
@@ -42,7 +42,7 @@ def validate(
         if compiled is None:
             raise Refusal("no_plan", str(pathway), "this pathway names no plan", "Add the keys plan and engagement.")
     elif engagement and plan and pack and as_of and not pathway:
-        compiled = compile_plan(plan, engagement, compile_pack(pack, as_of).pack, as_of, BOUNDARIES)
+        compiled = compile_plan(plan, engagement, compile_pack(pack, as_of).pack, as_of, USUAL_BOUNDARIES)
     else:
         raise click.UsageError("give --engagement, --plan, --pack and --as-of, or else only PATHWAY")
     deliver(compiled.to_bytes(), output)

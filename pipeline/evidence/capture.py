@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.errors import Refusal, there_already
 from contextsafe.contracts.evidence import Capture
 from contextsafe.contracts.readings import Count
 from contextsafe.importers.scan import is_linked, read_boundary, records_in
@@ -98,8 +98,7 @@ def _file(output: Source, target: Path) -> None:
     if target.exists():
         if unchanged(target, str(target), output.sha256):
             return
-        cause = "this file is there already, with other content"
-        raise Refusal("output_exists", str(target), cause, "Move it away, or use another build label.")
+        raise there_already(str(target), "Move it away, or use another build label.")
     make_folder(target.parent)
     # A move to another disk is a copy, so the file arrives under a name that runs pass over.
     arriving = target.with_name(f"._{output.path.name}")

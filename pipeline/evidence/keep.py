@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from contextsafe.contracts.build import SourceFile, Sources
-from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.errors import Refusal, there_already
 from contextsafe.contracts.evidence import KeptBuild
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.intake import Intake
@@ -112,8 +112,7 @@ def export(pathway_file: Path, build: str, output: Path, kept_id: str | None = N
             copies[output / boundary / name] = _whole_copy(evidence, file)
     for target, source in copies.items():
         if target.exists() and not unchanged(target, str(target), source.sha256):
-            cause = "this file is there already, with other content"
-            raise Refusal("output_exists", str(target), cause, "Choose an empty folder, or move the file away.")
+            raise there_already(str(target))
     for target, source in copies.items():
         if not target.exists():
             copy_exactly(source, target)

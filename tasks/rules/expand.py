@@ -6,7 +6,7 @@ from datetime import date
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pack import Assertion, Condition, Pack
-from contextsafe.contracts.pathway import JudgeSettings
+from contextsafe.contracts.pathway import USUAL_BOUNDARIES, JudgeSettings
 from contextsafe.contracts.rulebook import Expectation, JudgedBoundary, Rulebook
 from contextsafe.contracts.rules import Rule
 from contextsafe.contracts.terminology import fold
@@ -22,8 +22,6 @@ from contextsafe.contracts.values import (
     has_ended,
     presence,
 )
-
-USUAL_CHECKPOINTS = ("registration", "ehr", "interface", "lis_return")
 
 
 def _status(of: Expectation) -> str:
@@ -179,7 +177,7 @@ def other_values(case: Case, concept: str) -> set[str]:
 def rulebook_for(case: Case, rules: Sequence[Rule], observed_at: Sequence[str], as_of: date) -> Rulebook:
     """For rules that come without a pathway: the usual four boundaries, then any others in the order met."""
     named = (name for rule in rules for name in (rule.preserved_from, rule.checkpoint) if name)
-    names = list(dict.fromkeys([*USUAL_CHECKPOINTS, *named, *sorted(observed_at)]))
+    names = list(dict.fromkeys([*USUAL_BOUNDARIES, *named, *sorted(observed_at)]))
     check_team_rules(rules, [case], names)
     boundaries = (
         JudgedBoundary(checkpoint=name, after=after) for name, after in zip(names, [None, *names], strict=False)
