@@ -109,6 +109,7 @@ def _label(written: str) -> str:
 
 checkpoint_option = click.option(
     "--checkpoint",
+    "boundary",
     required=True,
     metavar="NAME",
     callback=_parsed(_label, "ehr"),

@@ -1,4 +1,4 @@
-"""Where element concept travels in a FHIR resource."""
+"""Where each concept travels in a FHIR resource."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""Where other concept travels in a v2 message."""
+"""Where each concept travels in a v2 message."""
 
 import re
 from collections.abc import Iterator, Sequence

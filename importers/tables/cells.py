@@ -16,7 +16,7 @@ _DAY_NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
 _RESULT_FACETS = {"value": "value", "unit": "unit", "flag": "flag", "range": "range", "low": "range", "high": "range"}
 _OF_AN_ORDER = (SPCU, LAB)
 
-# A row's text, by the name that `fields` has for room column.
+# A row's text, by the name that `fields` has for each column.
 Cells = dict[str, str]
 
 

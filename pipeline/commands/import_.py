@@ -33,7 +33,7 @@ from contextsafe.tasks.mapping.observe import observe
 def command(
     source: Path,
     case: Path,
-    checkpoint: str,
+    boundary: str,
     format_: str | None,
     mapping: Path | None,
     patient_id: tuple[str, ...],
@@ -53,7 +53,7 @@ def command(
         skip_others=other_patients == "skip",
     )
     settings = ReadSettings(format=format_, allow_production_flag=allow_production_flag)
-    reading = read_boundary([Source.at(source, str(source))], Intake(checkpoint, settings, gate))
+    reading = read_boundary([Source.at(source, str(source))], Intake(boundary, settings, gate))
     if not reading.counts["records"] and not reading.counts.get("without_patient"):
         raise Refusal("no_records", str(source), "the file holds no record", "Check that it is the right export.")
     observed = observe(reading, profile, glossary)

@@ -26,7 +26,7 @@ from contextsafe.tasks.engine.workspace import Workspace
 def command(
     pathway: Path | None,
     source: Path,
-    checkpoint: str,
+    boundary: str,
     plan: Path | None,
     case_token: str | None,
     source_type: str | None,
@@ -40,12 +40,12 @@ def command(
     scope: Plan | None
     if plan and not pathway:
         scope = read_document(plan, Plan)
-        intake = planned_intake(scope, checkpoint, case_token, _format(source_type, media_type))
+        intake = planned_intake(scope, boundary, case_token, _format(source_type, media_type))
     elif pathway and not (plan or case_token or source_type or media_type):
         workspace = Workspace.open(pathway)
-        workspace.check_boundary(checkpoint, "--checkpoint")
+        workspace.check_boundary(boundary, "--checkpoint")
         compiled = plan_of(workspace)
-        scope, intake = compiled.plan if compiled else None, workspace.intake(checkpoint)
+        scope, intake = compiled.plan if compiled else None, workspace.intake(boundary)
     else:
         raise click.UsageError("give PATHWAY, or else --plan and the options that go with it")
     deliver(preflight(Source.at(source, str(source)), intake, scope).to_bytes(), output)

@@ -104,7 +104,7 @@ def state_of(evidence: KeptEvidence, kept: KeptBuild) -> State:
 
 
 def export(pathway_file: Path, build: str, output: Path, kept_id: str | None = None) -> list[Path]:
-    """Write other boundary's files to a folder of its own. All is checked before anything is written."""
+    """Write each boundary's files to a folder of its own. All is checked before anything is written."""
     evidence = KeptEvidence(pathway_file.parent)
     copies: dict[Path, Source] = {}
     for boundary, files in _chosen(evidence, pathway_file, build, kept_id).sources.boundaries.items():

@@ -1,4 +1,4 @@
-"""Say what found boundary's exports hold, and which settings would read them. Nothing is applied."""
+"""Say what each boundary's exports hold, and which settings would read them. Nothing is applied."""
 
 from dataclasses import dataclass
 from itertools import chain

@@ -17,7 +17,7 @@ from contextsafe.pipeline.selftest.simulation import Simulation
 from contextsafe.tasks.engine.workspace import Workspace
 
 
-class Loosening(NamedTuple):
+class LooseSetting(NamedTuple):
     """One setting that makes a boundary's check weaker. Each entry of `may_omit` is one."""
 
     key: str
@@ -44,18 +44,18 @@ def selftest(workspace: Workspace) -> SelfTest:
     )
 
 
-def _loosenings(boundary: Boundary) -> list[Loosening]:
-    loosenings = [Loosening("may_omit", entry) for entry in dict.fromkeys(boundary.may_omit)]
+def _loosenings(boundary: Boundary) -> list[LooseSetting]:
+    loosenings = [LooseSetting("may_omit", entry) for entry in dict.fromkeys(boundary.may_omit)]
     if boundary.message_types:
-        loosenings.append(Loosening("message_types", ", ".join(boundary.message_types)))
+        loosenings.append(LooseSetting("message_types", ", ".join(boundary.message_types)))
     if boundary.sightings == "latest":
-        loosenings.append(Loosening("sightings", "latest"))
+        loosenings.append(LooseSetting("sightings", "latest"))
     if boundary.mapping:
-        loosenings.append(Loosening("mapping", boundary.mapping))
+        loosenings.append(LooseSetting("mapping", boundary.mapping))
     return loosenings
 
 
-def _with_only(boundary: Boundary, kept: Sequence[Loosening]) -> Boundary:
+def _with_only(boundary: Boundary, kept: Sequence[LooseSetting]) -> Boundary:
     strict = Boundary()
     dropped = {
         loosening.key: getattr(strict, loosening.key) for loosening in _loosenings(boundary) if loosening not in kept
@@ -63,11 +63,11 @@ def _with_only(boundary: Boundary, kept: Sequence[Loosening]) -> Boundary:
     return boundary.model_copy(update=dropped | {"may_omit": _omitted(kept)})
 
 
-def _omitted(loosenings: Sequence[Loosening]) -> tuple[str, ...]:
+def _omitted(loosenings: Sequence[LooseSetting]) -> tuple[str, ...]:
     return tuple(loosening.value for loosening in loosenings if loosening.key == "may_omit")
 
 
-def _culprits(loosenings: list[Loosening], hides: Callable[[list[Loosening]], bool]) -> str:
+def _culprits(loosenings: list[LooseSetting], hides: Callable[[list[LooseSetting]], bool]) -> str:
     """Those that hide it alone, or else those without which it would show."""
     alone = [loosening for loosening in loosenings if hides([loosening])]
     named = alone or [
@@ -132,7 +132,7 @@ class _Tester:
         healthy = self._hospital.charts
         faulty = injection.fault.applied_to(healthy)
 
-        def hides(kept: list[Loosening]) -> bool:
+        def hides(kept: list[LooseSetting]) -> bool:
             return without(faulty, _omitted(kept)) == without(healthy, _omitted(kept))
 
         entries = [
@@ -143,7 +143,7 @@ class _Tester:
     def _hider(self, injection: Injection) -> str:
         at, boundary = injection.at, self._boundaries[injection.at]
 
-        def hides(kept: list[Loosening]) -> bool:
+        def hides(kept: list[LooseSetting]) -> bool:
             return not self._catches(at, injection, _with_only(boundary, kept))
 
         if not hides([]):
