@@ -105,7 +105,7 @@ class Content:
     feed: Annotated[str, Field(alias="kind")] = ""
 
 
-class Run(Contract):
+class RecordRun(Contract):
     """Equal records that follow each other. `position` counts the runs of one patient in one feed, from 1.
 
     `sent` and `place` are those of the first of them.
@@ -124,7 +124,7 @@ class WhenAndWhere(Contract):
     sent: datetime | None = None
     reported: datetime | None = None
     places: tuple[Place, ...]
-    runs: tuple[Run, ...] | None = None
+    runs: tuple[RecordRun, ...] | None = None
 
 
 class RawSighting(WhenAndWhere):

@@ -31,7 +31,7 @@ class Format(Protocol):
         """The records of a file, in order. One that cannot be a test patient's may be counted instead."""
 
 
-class Row(NamedTuple):
+class FormatRow(NamedTuple):
     """A module is imported only for a file that starts with its pattern."""
 
     module: str
@@ -42,15 +42,15 @@ _JSON = rb'(?:\[\s*)?\{\s*(?:["}]|$)|\[\s*\]\s*$'
 
 # The first that recognises a file reads it.
 FORMATS = {
-    "xlsx": Row(".tables.workbook", rb"PK\x03\x04"),
-    "canonical-json": Row(".tables.envelope", _JSON),
-    "lis-json": Row(".tables.json_rows", _JSON),
-    "fhir-r4-json": Row(".fhir.reader", _JSON),
-    "fhir-r4-xml": Row(".fhir.reader", b"<"),
-    "mirth-xml": Row(".hl7v2.mirth", b"<"),
-    "hl7v2-er7": Row(".hl7v2.reader"),
-    "csv": Row(".tables.delimited"),
-    "lis-csv": Row(".tables.delimited"),
+    "xlsx": FormatRow(".tables.workbook", rb"PK\x03\x04"),
+    "canonical-json": FormatRow(".tables.envelope", _JSON),
+    "lis-json": FormatRow(".tables.json_rows", _JSON),
+    "fhir-r4-json": FormatRow(".fhir.reader", _JSON),
+    "fhir-r4-xml": FormatRow(".fhir.reader", b"<"),
+    "mirth-xml": FormatRow(".hl7v2.mirth", b"<"),
+    "hl7v2-er7": FormatRow(".hl7v2.reader"),
+    "csv": FormatRow(".tables.delimited"),
+    "lis-csv": FormatRow(".tables.delimited"),
 }
 
 

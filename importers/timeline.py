@@ -15,7 +15,7 @@ from pydantic import ConfigDict
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.outcomes import Place
-from contextsafe.contracts.readings import Content, Count, RawResult, RawSighting, Reading, Run, SourceSummary
+from contextsafe.contracts.readings import Content, Count, RawResult, RawSighting, Reading, RecordRun, SourceSummary
 from contextsafe.contracts.traits import Traits
 from contextsafe.importers.record import Record
 from contextsafe.importers.times import comparable
@@ -103,7 +103,7 @@ def reading_of(boundary: str, batches: Sequence[Batch]) -> Reading:
     feeds: dict[tuple[str, str, str], dict[Content, _Notes]] = defaultdict(dict)
     for content, noted in notes.items():
         feeds[content.case_id, content.family, content.feed][content] = noted
-    runs: dict[Content, list[Run]] = {}
+    runs: dict[Content, list[RecordRun]] = {}
     for (_, family, _), feed in feeds.items():
         runs |= _runs(feed, traits[family], batches)
 
@@ -117,7 +117,7 @@ def reading_of(boundary: str, batches: Sequence[Batch]) -> Reading:
     )
 
 
-def _runs(feed: dict[Content, _Notes], traits: Traits, batches: Sequence[Batch]) -> dict[Content, list[Run]]:
+def _runs(feed: dict[Content, _Notes], traits: Traits, batches: Sequence[Batch]) -> dict[Content, list[RecordRun]]:
     """The runs of one patient's records in one feed. Only a record about the same thing interrupts a run."""
     contents = list(feed)
     subjects: dict[object, list[Iterable[tuple[int, int, int, int]]]] = defaultdict(list)
@@ -130,10 +130,10 @@ def _runs(feed: dict[Content, _Notes], traits: Traits, batches: Sequence[Batch])
             run = list(equal)
             starts.append((*run[0], len(run)))
 
-    runs: dict[Content, list[Run]] = defaultdict(list)
+    runs: dict[Content, list[RecordRun]] = defaultdict(list)
     for position, (sent, batch, offset, index, count) in enumerate(sorted(starts), 1):
         place = batches[batch].place_at(offset)
-        runs[contents[index]].append(Run(position=position, count=count, sent=_time(sent), place=place))
+        runs[contents[index]].append(RecordRun(position=position, count=count, sent=_time(sent), place=place))
     return runs
 
 
@@ -148,7 +148,7 @@ def _records(notes: _Notes, index: int) -> Iterator[tuple[int, int, int, int]]:
     return chain(*(zip(noted[0::3], repeat(batch), noted[1::3], repeat(index)) for batch, noted in notes.items()))
 
 
-def _sighting(content: Content, notes: _Notes, runs: list[Run], batches: Sequence[Batch]) -> RawSighting:
+def _sighting(content: Content, notes: _Notes, runs: list[RecordRun], batches: Sequence[Batch]) -> RawSighting:
     first = islice(_records(notes, 0), KEPT_PLACES)
     return RawSighting(
         statement=content,

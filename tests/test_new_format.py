@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from contextsafe.importers.formats import FORMATS, Row
+from contextsafe.importers.formats import FORMATS, FormatRow
 from reading import FAMILY
 from support import BUILD, cli, findings, outcomes
 
@@ -14,7 +14,7 @@ STRANGER = "id=777;family=Stranger;given=Sam;pronouns=he/him;sex=M"
 
 @pytest.fixture(autouse=True)
 def one_row(monkeypatch):
-    monkeypatch.setitem(FORMATS, "toy", Row("toy_format", b"TOY"))
+    monkeypatch.setitem(FORMATS, "toy", FormatRow("toy_format", b"TOY"))
 
 
 def toy(*cards):

@@ -147,6 +147,17 @@ def test_a_later_release_that_comes_to_the_same_results_verifies_a_build(failing
     assert differences(failing) == set()
 
 
+def test_another_versions_readings_may_have_another_layout_but_its_results_must_agree(failing, monkeypatch):
+    rewrite(failing, "boundaries/ehr.json", b'{"schema_version": "contextsafe.reading/0.9.0"}')
+    assert differences(failing) == {("recomputed", "boundaries/ehr.json"), ("schema", "boundaries/ehr.json")}
+    monkeypatch.setattr("contextsafe.pipeline.verification.verify.code_digest", lambda: "0" * 64)
+    assert differences(failing) == set()
+
+    rewrite(failing, "results.json", failing.built("results.json", "b0").read_bytes())
+
+    assert differences(failing) == {("recomputed", "results.json")}
+
+
 def test_a_comparison_that_hides_a_regression_is_named(failing):
     assert cli("diff", failing.pathway, "b0", BUILD).code == 1
     assert differences(failing) == set()

@@ -46,4 +46,6 @@ def _summarise(build: str, found: Verification) -> None:
     if not found.recomputed:
         say("The receipt could not be worked out again.")
     if not found.same_code:
-        say("Another version of ContextSafe or its libraries made the run, so its reports were only rehashed.")
+        say(
+            "Another version of ContextSafe or its libraries made the run, so its reports and readings were only rehashed."
+        )

@@ -67,7 +67,7 @@ class Inspector:
         self._workspace, self._build = workspace, build
         self._sources = {name: workspace.sources(name, build) for name in pathway.boundaries}
         self._rulebook = expand(workspace.pack, pathway.judge_settings, pathway.as_of)
-        self._declared = declared_texts(workspace.pack, pathway.as_of)
+        self._declared = declared_texts(self._rulebook)
         self._surveys: dict[str, Survey] = {}
         self._reports: dict[str, BoundaryReport] = {}
 

@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from datetime import date
 
-from contextsafe.contracts.case import Case
-from contextsafe.contracts.pack import Pack
 from contextsafe.contracts.readings import RawCode, RawResult, Reading
+from contextsafe.contracts.rulebook import Expectation, Rulebook
 from contextsafe.contracts.terminology import fold, meaning
-from contextsafe.contracts.values import IDENTITY, NAME, PRONOUNS, SEX, SPCU, Concept, presence
+from contextsafe.contracts.values import IDENTITY, NAME, PRONOUNS, SEX, SPCU, Concept, LabResult, presence
 
 # In the pack, pronouns and identity go together, so their local codes fall in one pattern. Only a word, or the same
 # codes at an earlier boundary, can tell them apart.
@@ -23,13 +21,13 @@ _SHARE_THAT_MUST_FIT = 0.75
 Texts = dict[str, set[str]]
 
 
-def declared_texts(pack: Pack, as_of: date) -> dict[str, Texts]:
+def declared_texts(rulebook: Rulebook) -> dict[str, Texts]:
     """What each case has, under the name that `fields` would give it."""
     declared: dict[str, Texts] = {}
-    for case in pack.cases:
-        for name, text in _declared(case, pack, as_of):
+    for expectation in rulebook.expectations:
+        for name, text in _declared(expectation).items():
             if text:
-                declared.setdefault(name, {}).setdefault(case.case_id, set()).add(_said(text))
+                declared.setdefault(name, {}).setdefault(expectation.case_id, set()).add(_said(text))
     return declared
 
 
@@ -77,18 +75,15 @@ def _twins_codes(readings: Iterable[Reading]) -> dict[str, Texts]:
     }
 
 
-def _declared(case: Case, pack: Pack, as_of: date) -> Iterator[tuple[str, str | None]]:
-    for concept in (NAME, PRONOUNS, IDENTITY):
-        value = getattr(case.concepts, concept)
-        if value and presence(value) != "absent":
-            yield concept, value.value or value.status
-    for sex in case.concepts.recorded_sex_or_gender:
-        yield f"{SEX}.{sex.context}", sex.value
-    for order in case.orders:
-        spcu, result = case.spcu_for(order.order_id, as_of), pack.lab_table.expected(case, order, as_of).result
-        yield SPCU, spcu.value if spcu else None
-        yield from (("analyte", result.analyte), ("value", result.value), ("unit", result.unit), ("flag", result.flag))
-        yield "range", f"{result.low}-{result.high}" if result.low and result.high else None
+def _declared(expectation: Expectation) -> dict[str, str | None]:
+    value = expectation.expected
+    if value is None or presence(value) == "absent":
+        return {}
+    if isinstance(value, LabResult):
+        bounds = f"{value.low}-{value.high}" if value.low and value.high else None
+        return {"analyte": value.analyte, "value": value.value, "unit": value.unit, "flag": value.flag, "range": bounds}
+    name = f"{SEX}.{expectation.item}" if expectation.concept == SEX else expectation.concept
+    return {name: value.value or presence(value)}
 
 
 def _read_already(reading: Reading) -> Iterator[str]:

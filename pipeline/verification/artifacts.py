@@ -46,7 +46,7 @@ def check_history(folder: Path) -> Iterator[Difference]:
 
 
 def check_schemas(folder: Path, but_for: set[str]) -> Iterator[Difference]:
-    """A file that its model has just written again is left out, because the schema is made from that model."""
+    """The schemas are made from this version's models, so a file that they have just written need not be checked."""
     for pattern in ("*.json", "boundaries/*.json", "mapped/*.json", "diff-*/delta.json"):
         for path in sorted(folder.glob(pattern)):
             name = path.relative_to(folder)

@@ -36,7 +36,7 @@ from contextsafe.tasks.engine.workspace import Workspace, build_folder
 class Verification:
     """`same_code` is false if the run was made by other code or libraries than these.
 
-    `reproduced` names the files that the evidence gave again, byte for byte.
+    `settled` names the files that the evidence gave again, and those that are in another version's layout.
     """
 
     receipt: Receipt | None = None
@@ -44,7 +44,7 @@ class Verification:
     artifacts: int = 0
     recomputed: bool = False
     same_code: bool = True
-    reproduced: set[str] = field(default_factory=set)
+    settled: set[str] = field(default_factory=set)
     differences: list[Difference] = field(default_factory=list)
 
     @property
@@ -71,9 +71,7 @@ def verify(pathway_file: Path, build: str) -> Verification:
     with found.checking("artifact"):
         _check_run(found, workspace, build, read_document(folder / MANIFEST, Manifest))
     forget_tasks()
-    if found.same_code:  # The published schemas are this version's.
-        found.differences += check_schemas(folder, but_for=found.reproduced)
-    found.differences += check_history(folder)
+    found.differences += [*check_schemas(folder, but_for=found.settled), *check_history(folder)]
     with found.checking("review"):
         Ledger.read(workspace.review_log)
     if (signatures := envelope_path(folder / RECEIPT)).exists():
@@ -92,6 +90,8 @@ def _check_run(found: Verification, workspace: Workspace, build: str, manifest: 
     folder = build_folder(workspace.file, build)
     found.artifacts, found.same_code = len(manifest.hashes), manifest.code_sha256 == code_digest()
     found.differences += check_hashes(folder, manifest)
+    if not found.same_code:
+        found.settled = {name for name in manifest.hashes if name.startswith(("boundaries/", "mapped/"))}
     if manifest.build.casefold() != build.casefold():
         found.differences.append(Difference("artifact", MANIFEST, "it is the manifest of another build"))
     if not manifest.complete:
@@ -117,12 +117,12 @@ def _check_run(found: Verification, workspace: Workspace, build: str, manifest: 
             job.hashed = {boundary: evidence.get(boundary, []) for boundary in workspace.pathway.boundaries}
             receipt, files = recompute(job)
             if found.receipt and not found.same_code:
-                # Another version may lay out its other files differently. Only its number may differ in the receipt.
+                # A release that comes to the same results agrees with the receipt, though its number is another.
                 payload = receipt.payload.model_copy(update={"runner_version": found.receipt.payload.runner_version})
                 receipt = receipt.model_copy(update={"payload": payload, "payload_sha256": payload.digest()})
-                files = {RECEIPT: receipt.to_bytes()}
-            found.reproduced = {name for name, content in files.items() if read_if_there(folder / name) == content}
-            differing = [name for name in files if name not in found.reproduced]
+                files[RECEIPT] = receipt.to_bytes()
+            found.settled |= {name for name, content in files.items() if read_if_there(folder / name) == content}
+            differing = [name for name in files if name not in found.settled]
             found.differences += [not_reproduced(name, found.receipt, receipt) for name in differing]
             found.recomputed = True
 
