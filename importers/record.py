@@ -33,15 +33,11 @@ class Patient(NamedTuple):
 
 
 class Field(NamedTuple):
-    """A piece of a record's text. `name` is written as under `fields`, and `pointer` locates it within the record.
-
-    A spare field is one where a site may put a value of its own. Those are searched, by `inspect` and for leaks.
-    """
+    """A piece of a record's text. `name` is written as under `fields`, and `pointer` locates it in the record."""
 
     name: str
     pointer: str
     text: str
-    is_spare: bool = False
 
 
 class Record:
@@ -74,6 +70,10 @@ class Record:
     def text(self) -> Iterable[Field]:
         """All of its text, field by field. None of it is stored."""
         return ()
+
+    def spare_text(self) -> Iterable[Field]:
+        """The fields where a site may put values of its own. These are searched, by `inspect` and for leaks."""
+        return self.text()
 
     def quote(self, pointer: str, carrier: str) -> str:
         """The source of the value that was read at this field. It shows nothing that was not taken."""

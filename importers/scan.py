@@ -188,8 +188,8 @@ class _Scan:
     def _search(self, record: Record, cases: tuple[str, ...], traits: Traits) -> Iterator[tuple[None, Content]]:
         """Tell the survey of each spare field, and give any forbidden value that stands in one."""
         survey, leaks = self._intake.survey, self._intake.leaks
-        for field in record.text():
-            for case_id in cases if field.is_spare else ():
+        for field in record.spare_text():
+            for case_id in cases:
                 if survey:
                     survey(case_id, field.name, field.text)
                 for value in leaks.leaked(case_id, field) if leaks else ():

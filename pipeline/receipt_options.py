@@ -9,7 +9,7 @@ import click
 
 from contextsafe.pipeline.options import PATH, path_option
 from contextsafe.tasks.engine.folder import RECEIPT, BuildFolder
-from contextsafe.tasks.engine.workspace import Workspace, build_folder, review_log_for
+from contextsafe.tasks.engine.workspace import Workspace, review_log_for
 
 _HOW = "give PATHWAY and --build, or --receipt"
 
@@ -25,7 +25,7 @@ class ReceiptOptions(NamedTuple):
             return self.receipt
         if self.receipt or not (self.pathway and self.build):
             raise click.UsageError(_HOW)
-        folder = BuildFolder(build_folder(self.pathway, self.build))
+        folder = BuildFolder.of(self.pathway, self.build)
         if not (folder.path / RECEIPT).exists():
             Workspace.open(self.pathway)
             folder.receipt()  # This line or the one before raises, with the reason why there is no receipt.

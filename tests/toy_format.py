@@ -30,7 +30,7 @@ class Card(Record):
     def __init__(self, pairs, place, intake):
         self.place, self.sent = place, moment(pairs.get("time", ""))
         self.patient = Patient((Identifier(pairs["id"]),), (Name(pairs["family"], pairs["given"]),))
-        self._fields = {key: Field(key, f"/pair[{n}]", pairs[key], key == "extra") for n, key in enumerate(pairs, 1)}
+        self._fields = {key: Field(key, f"/pair[{n}]", pairs[key]) for n, key in enumerate(pairs, 1)}
         self._local_fields = intake.local_fields
 
     def contents(self):

@@ -155,7 +155,7 @@ class _Collector:
         node.cases = cases
         node.links = tuple((text(link.get("type")), reference(link.get("other"))) for link in many(patient.get("link")))
         if self._intake.searches_text:
-            node.text = tuple(field for field in record.text() if field.is_spare)
+            node.spare_text = tuple(record.spare_text())
         self._patients.append(node)
         self._our_places.add(node.place)
         if "contained" not in patient:

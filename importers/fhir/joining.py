@@ -60,8 +60,8 @@ class _JoinedResource(Record):
     def reported(self, index: int) -> datetime | None:
         return self._node.reported
 
-    def text(self) -> tuple[Field, ...]:
-        return self._node.text
+    def spare_text(self) -> tuple[Field, ...]:
+        return self._node.spare_text
 
 
 @cache

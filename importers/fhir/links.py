@@ -24,7 +24,7 @@ class Node:
     """One resource. `key` is its `Type/id`, `url` its fullUrl, and `scope` its Bundle, or empty outside one.
 
     `links` pairs an element's name with the reference in it. `is_void` marks an order entered in error.
-    `text` is held only where it will be searched.
+    `spare_text` is held only for a Patient, and only if it will be searched.
     """
 
     facts: Facts
@@ -42,7 +42,7 @@ class Node:
     version: int = 0
     reported: datetime | None = None
     is_void: bool = False
-    text: tuple[Field, ...] = ()
+    spare_text: tuple[Field, ...] = ()
 
     @property
     def base(self) -> str:

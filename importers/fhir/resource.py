@@ -26,12 +26,14 @@ class Resource(Record):
         self._resource = resource
 
     def text(self) -> Iterator[Field]:
+        return _leaves(self._resource, self.feed)
+
+    def spare_text(self) -> Iterator[Field]:
         """Sites put values of their own in a Patient's extensions."""
         for index, extension in enumerate(many(self._resource.get("extension"))):
             for holder in (extension, *many(extension.get("extension"))):
                 if value := first_given(one(holder.get("valueHumanName"))) or coded_value(holder).label:
-                    yield Field(text(extension.get("url")), f"/extension/{index}", value, self.feed == "Patient")
-        yield from _leaves(self._resource, self.feed)
+                    yield Field(text(extension.get("url")), f"/extension/{index}", value)
 
     def quote(self, pointer: str, carrier: str) -> str:
         element = self._resource

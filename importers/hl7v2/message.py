@@ -58,25 +58,32 @@ class Message(Record):
         return time
 
     def text(self) -> Iterator[Field]:
-        """Sites put values of their own in answers, notes, the patient's segments and Z-segments."""
-        syntax, occurrences = self._syntax, Counter[str]()
-        # With several patients in a message, a field could be anyone's.
-        is_alone = self._segments.is_alone
+        for name, fields, segment in self._numbered():
+            yield from self._fields(name, fields, segment)
+
+    def spare_text(self) -> Iterator[Field]:
+        """Answers, notes, the patient's segments and Z-segments. With several patients, these could be anyone's."""
+        for name, fields, segment in self._numbered() if self._segments.is_alone else ():
+            if name in _QUESTION_FIELDS and len(fields) >= 5:
+                question = self._syntax.text(fields[_QUESTION_FIELDS[name] - 1])
+                yield Field(f"{name}:{question}", f"{segment}-5", fields[4].replace(self._syntax.component, "^"))
+            elif name in ("PID", "PD1", "NTE") or name.startswith("Z"):
+                yield from self._fields(name, fields, segment)
+
+    def _numbered(self) -> Iterator[tuple[str, list[str], str]]:
+        """Each segment's name, fields and pointer."""
+        occurrences = Counter[str]()
         for line in self._lines:
-            name, *fields = line.split(syntax.field)
+            name, *fields = line.split(self._syntax.field)
             occurrences[name] += 1
-            is_spare = is_alone and (name in ("PID", "PD1", "NTE") or name.startswith("Z"))
-            for number, written in enumerate(fields, 2 if name == "MSH" else 1):
-                if not (written or number == 5):
-                    continue
-                pointer = f"/{name}[{occurrences[name]}]-{number}"
-                if number == 5 and name in _QUESTION_FIELDS:
-                    question = syntax.text(fields[_QUESTION_FIELDS[name] - 1])
-                    yield Field(f"{name}:{question}", pointer, written.replace(syntax.component, "^"), is_alone)
-                    continue
-                for repeat in syntax.repeats(written):
-                    name_type = f":{syntax.text(repeat, 7)}" if (name, number) == ("PID", 5) else ""
-                    yield Field(f"{name}-{number}{name_type}", pointer, repeat.replace(syntax.component, "^"), is_spare)
+            yield name, fields, f"/{name}[{occurrences[name]}]"
+
+    def _fields(self, name: str, fields: list[str], segment: str) -> Iterator[Field]:
+        syntax = self._syntax
+        for number, written in enumerate(fields, 2 if name == "MSH" else 1):
+            for repeat in syntax.repeats(written):
+                name_type = f":{syntax.text(repeat, 7)}" if (name, number) == ("PID", 5) else ""
+                yield Field(f"{name}-{number}{name_type}", f"{segment}-{number}", repeat.replace(syntax.component, "^"))
 
     def quote(self, pointer: str, carrier: str) -> str:
         syntax, match = self._syntax, _POINTER.fullmatch(pointer)

@@ -74,6 +74,9 @@ class _Envelope(Record):
             for key, text in item.to_data().items():
                 yield Field(f"{pointer.removeprefix('$.')}.{key}", pointer, text)
 
+    def spare_text(self) -> tuple[()]:
+        return ()
+
     def quote(self, pointer: str, carrier: str) -> str:
         codes = self._items[pointer].model_dump(exclude={"source_pointer"}, exclude_unset=True)
         return json.dumps(codes, ensure_ascii=False)

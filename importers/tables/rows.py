@@ -154,9 +154,12 @@ class Row(Record):
         return _time(self._cells[column]) if column is not None else None
 
     def text(self) -> Iterator[Field]:
-        read = {*self._table.id_columns, *self._table.columns.values()}
         for index, (heading, cell) in enumerate(zip(self._table.header, self._cells, strict=False)):
-            yield Field(heading.strip(), f"/column[{index + 1}]", cell, is_spare=index not in read)
+            yield Field(heading.strip(), f"/column[{index + 1}]", cell)
+
+    def spare_text(self) -> list[Field]:
+        read = {*self._table.id_columns, *self._table.columns.values()}
+        return [field for index, field in enumerate(self.text()) if index not in read]
 
     def quote(self, pointer: str, carrier: str) -> str:
         """A result comes with its unit, range and flag."""

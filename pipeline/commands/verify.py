@@ -46,6 +46,4 @@ def _summarise(build: str, found: Verification) -> None:
     if not found.recomputed:
         say("The receipt could not be worked out again.")
     if not found.same_code:
-        say(
-            "Another version of ContextSafe or its libraries made the run, so its reports and readings were only rehashed."
-        )
+        say("Another version of ContextSafe or a library made the run, so its reports and readings were only rehashed.")
