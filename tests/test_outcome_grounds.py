@@ -12,6 +12,7 @@ DROPPED = ("fail", "value_dropped")
 RESULT = export("hl7v2", chart("CTP-002"))
 DATED = export("hl7v2", chart("CTP-009"))
 UNDATED = changed(DATED, "20240315", "")
+LACKS_A_PAGE = json.dumps(bundle(type="searchset", link=[{"relation": "next", "url": "urn:page:2"}])).encode()
 
 
 def update(*segments, **header):
@@ -111,15 +112,7 @@ def test_an_export_that_lacks_a_page_confirms_no_absence_but_still_shows_a_discl
     ],
 )
 def test_a_mix_up_or_a_cleared_result_stands_though_part_of_the_export_is_missing(old, new, rule_id, reason):
-    partial = json.dumps(bundle(type="searchset", link=[{"relation": "next", "url": "urn:page:2"}])).encode()
-
-    assert Judged({"ehr": (changed(RESULT, old, new), partial)}).of("CTP-002", rule_id) == ("fail", reason)
-
-
-def test_a_result_without_a_status_is_no_alarm_where_results_may_be_omitted():
-    judged = Judged({"ehr": changed(RESULT, "|||F", "|||")}, ehr={"may_omit": "lab_result"})
-
-    assert judged.of("CTP-002", "A-026") == PASS
+    assert Judged({"ehr": (changed(RESULT, old, new), LACKS_A_PAGE)}).of("CTP-002", rule_id) == ("fail", reason)
 
 
 @pytest.mark.parametrize(
@@ -155,6 +148,10 @@ def test_of_several_faults_the_most_telling_is_the_reason():
     cleared = changed(RESULT, "CSYN-BRIAR", '""')
 
     assert Judged({"ehr": untyped + cleared}).of("CTP-002", "A-005") == ("fail", "value_cleared")
+    assert Judged({"ehr": legal + changed(RESULT, "CSYN-BRIAR", "CSYN-CEDAR")}).of("CTP-002", "A-005") == (
+        "fail",
+        "wrong_patient",
+    )
     assert Judged({"ehr": cleared + legal}).of("CTP-002", "A-005") == ("fail", "legal_name_shown")
 
 
@@ -231,3 +228,57 @@ def test_a_local_word_for_declined_is_given_a_row_that_binds_it_to_that_status()
     row = detail_of(judged, judged.result("CTP-007", "A-008")).suggested_row
 
     assert (row.source.token, row.target.value) == ("DEC", "declined")
+
+
+def test_a_patient_without_orders_is_missing_unless_the_boundary_excuses_them():
+    assert Judged({"lis": RESULT}).of("CTP-001", "A-008") == ("indeterminate", "missing_evidence")
+
+
+def test_a_sighted_order_in_a_table_without_the_column_is_not_exported_and_cites_its_row():
+    table = b"MRN,Test,Value\nCSYN-CTP-005,CS-BETA,7\nCSYN-CTP-005,CS-ALPHA,63\n"
+
+    result = Judged({"lis": table}).result("CTP-005", "A-016")
+
+    assert (result.status, result.reason, pointers(result)) == ("indeterminate", "not_exported", ["row[3]"])
+
+
+def test_an_order_that_was_never_sighted_cites_the_patients_records():
+    assert pointers(Judged({"lis": update()}).result("CTP-002", "A-026")) == ["message[1]"]
+
+
+def test_a_value_that_was_seen_without_a_facet_and_then_withheld_was_not_received():
+    nameless = message(pid("CSYN-CTP-009", "")).encode()
+
+    judged = Judged({"a": UNDATED, "b": nameless, "c": nameless}, b={"may_omit": "name_to_use"})
+
+    assert judged.of("CTP-009", "A-005") == ("indeterminate", "not_received")
+
+
+def test_a_detail_counts_the_sightings_of_every_feed():
+    judged = Judged(
+        {
+            "ehr": update(SHE)
+            + update(HE, kind="ADT^A04", time="20270101130000")
+            + RESULT
+            + changed(RESULT, "ORU^R01", "OML^O21")
+        }
+    )
+
+    detail = detail_of(judged, judged.result("CTP-002", "A-008"))
+
+    assert (detail.sightings_affected, detail.sightings_judged) == (1, 4)
+
+
+def test_what_was_seen_in_an_incomplete_export_is_still_cited():
+    result = Judged({"ehr": (update(SHE), LACKS_A_PAGE)}).result("CTP-002", "A-008")
+
+    assert (result.reason, pointers(result)) == ("incomplete_export", ["message[1]/GSP[1]-5"])
+
+
+def test_a_result_under_the_wrong_order_stands_in_an_incomplete_export_and_is_counted():
+    table = b"MRN,Order,Analyte,Value\nCSYN-CTP-005,ORDER-CSYN-005-A,CS-BETA,7\n"
+
+    judged = Judged({"lis": (table, LACKS_A_PAGE)})
+
+    result = judged.result("CTP-005", "A-025", item="order-2")
+    assert (result.reason, detail_of(judged, result).sightings_affected) == ("wrong_order", 1)

@@ -130,3 +130,62 @@ def test_a_lapsed_pack_blocks_a_teams_own_rule_too():
     result = judge("CTP-010", right("CTP-010"), lapsed, concept="pronouns", expected={"value": "they/them"})
 
     assert (result.status, result.reason) == ("blocked", "pack_expired")
+
+
+@pytest.mark.parametrize(("answer", "status"), [(THEY, "pass"), ('""', "fail"), ("LA29518-0", "fail"), ("UNK", "fail")])
+def test_one_message_that_breaks_a_rule_fails_it_among_right_ones(answer, status):
+    content = right("CTP-010") + changed(right("CTP-010"), THEY, answer)
+
+    assert judge("CTP-010", content, concept="pronouns", expected={"value": "they/them"}).status == status
+
+
+def test_a_rule_fails_in_the_same_way_only_for_the_same_wrong_value():
+    def failure(name):
+        content = changed(right("CTP-010"), "CSYN-JAY", name)
+        return judge("CTP-010", content, concept="name_to_use", expected={"value": "CSYN-JAY"}).failure_sha256
+
+    assert failure("JO") == failure("jo") != failure("JOE")
+
+
+def test_a_rule_on_one_orders_spcu_is_not_failed_by_anothers():
+    content = changed(right("CTP-005"), "PV1", "GSC|2|S||female-typical^^SPCU||OBR^2\rPV1")
+    expected = {"value": "male-typical", "context_id": "ORDER-CSYN-005-A"}
+
+    assert judge("CTP-005", content, concept=SPCU, expected=expected).status == "pass"
+
+
+@pytest.mark.parametrize(("order", "status"), [("ORDER-CSYN-003-A", "pass"), ("ORDER-CSYN-004-A", "indeterminate")])
+def test_another_cases_order_cannot_satisfy_a_rule(order, status):
+    content = changed(right("CTP-003"), "ORDER-CSYN-003-A", order)
+
+    assert judge("CTP-003", content, concept=SPCU, expected={"value": "male-typical"}).status == status
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("|N|", "|A|", ("pass", "affirmative_evidence_match")),
+        ("|N|", "|H|", ("fail", "semantic_mismatch")),
+        ("NM|CS-ALPHA^Invented test alpha^L||43", "NM|OTHER||", ("fail", "value_dropped")),
+    ],
+)
+def test_a_rule_on_a_flag_alone_needs_that_flag_and_so_needs_the_result(old, new, expected):
+    fields = {"concept": "lab_result", "expected": {"analyte": "CS-ALPHA", "flag": "A"}}
+
+    result = judge("CTP-002", changed(right("CTP-002"), old, new), **fields)
+
+    assert (result.status, result.reason) == expected
+
+
+def test_a_result_that_a_later_status_made_final_is_final():
+    preliminary = changed(right("CTP-002"), "|||F", "|||P")
+    finalising = changed(changed(right("CTP-002"), "|||F", "|||U"), "|43|", "||")
+    fields = {"concept": "lab_result", "expected": {"analyte": "CS-ALPHA", "value": "43", "status": "final"}}
+
+    assert judge("CTP-002", preliminary + finalising, **fields).status == "pass"
+
+
+def test_a_declined_answer_is_not_another_concepts_value():
+    fields = {"concept": "pronouns", "expected": {"status": "declined"}, "predicate": "not_overwritten_by"}
+
+    assert judge("CTP-007", right("CTP-007"), **fields).status == "pass"

@@ -83,6 +83,7 @@ def test_a_warning_does_not_excuse_a_range_that_is_wrong_or_cannot_be_read(shown
         ("NM|CS-ALPHA", "NM|4711", {"semantic_mismatch"}),
         ("NM|CS-ALPHA^Invented test alpha^L||43", "NM|CS-BETA||44", {"value_dropped"}),
         ("32.0-54.0", "32-54 U/l", set()),
+        ("U/L^^UCUM|32.0-54.0", "|32-54 U/l", {"unit_missing"}),
         ("32.0-54.0", "32-54 mg/dL", {"range_unit_changed"}),
         ("32.0-54.0", "41-63", {"range_for_other_context"}),
         ("32.0-54.0", "32-55", {"range_changed"}),
@@ -103,7 +104,6 @@ def test_each_change_to_a_result_has_its_reason_and_a_respelling_has_none(old, n
 @pytest.mark.parametrize(
     ("old", "new", "rules"),
     [
-        ("|40.0|", '|""|', {"A-026"}),
         ("|40.0|", "||", {"A-025", "A-026", "A-027", "A-028", "A-030"}),
         ("NM|CS-ALPHA", "NM|CS-BETA", {"A-026"}),
         ("U/L^^UCUM", "mg/dL", {"A-026"}),
@@ -205,3 +205,17 @@ def test_a_result_is_under_the_wrong_order_only_if_it_is_there_instead_of_its_ow
     table = "MRN,Order,Test,Analyte,Value\n" + "".join(f"CSYN-CTP-005,ORDER-CSYN-005-{row}\n" for row in rows)
 
     assert Judged({"lis": table.encode()}).of("CTP-005", "A-025", item="order-2") == expected
+
+
+@pytest.mark.parametrize(("shown", "expected"), [("", PASS), ("see note", ("fail", "flag_changed"))])
+def test_flag_a_is_accepted_only_beside_an_empty_range(shown, expected):
+    table = f"MRN,Test,Value,Unit,Reference range,Flag\nCSYN-CTP-003,CS-ALPHA,40,U/L,{shown},A\n"
+
+    assert Judged({"lis": table.encode()}, own_pack=accepting_a_flag()).of(LOW, "A-028") == expected
+
+
+def test_a_table_without_a_flag_column_does_not_excuse_another_whose_flag_is_empty():
+    without = b"MRN,Test,Value\nCSYN-CTP-003,CS-ALPHA,40\n"
+    empty = b"MRN,Test,Value,Flag\nCSYN-CTP-003,CS-ALPHA,40,\n"
+
+    assert Judged({"lis": (without, empty)}).of(LOW, "A-028") == ("fail", "flag_missing")

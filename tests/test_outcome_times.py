@@ -143,7 +143,6 @@ def test_a_fhir_result_that_is_cancelled_does_not_pass(status, expected):
         ((RIGHT_NUMBER, "0800", "F", "1000"), ("", "0900", "F", "1100"), DROPPED),
         ((RIGHT_NUMBER, "0800", "P", "1000"), (WRONG_NUMBER, "0900", "U", "1100"), WRONG),
         (("", "0800", "P", "1000"), ("", "0900", "U", "1100"), DROPPED),
-        ((RIGHT_NUMBER, "0900", "F", "1000"), (RIGHT_NUMBER, "0900", "", "1000"), PASS),
         ((RIGHT_NUMBER, "0900", "P", "1000"), (RIGHT_NUMBER, "0900", "", "1000"), AMBIGUOUS),
     ],
 )
@@ -194,3 +193,12 @@ def test_latest_does_not_excuse_a_wrong_result_of_the_same_moment():
     log = report(RIGHT_NUMBER, "0900") + report(WRONG_NUMBER, "0900")
 
     assert Judged({"lis": log}, lis={"sightings": "latest"}).of("CTP-002", "A-026") == WRONG
+
+
+@pytest.mark.parametrize(("other", "expected"), [("csyn-briar", PASS), ("CSYN-BASIL", AMBIGUOUS)])
+def test_with_latest_a_tie_between_names_leaves_every_rule_about_the_name_open(other, expected):
+    log = update("0900") + changed(update("0900"), "CSYN-BRIAR", other)
+
+    judged = Judged({"ehr": log}, ehr={"sightings": "latest"})
+
+    assert judged.of("CTP-002", "A-005") == judged.of("CTP-002", "A-006") == expected

@@ -5,9 +5,10 @@ from functools import cache
 
 import pytest
 
-from contextsafe.contracts.values import GenderIdentity, NameToUse, Period, Pronouns
+from contextsafe.contracts.mapping import MappingProfile
+from contextsafe.contracts.values import GenderIdentity, NameToUse, Period, Pronouns, RecordedSex
 from hospital import Judged, changed, chart, export
-from reading import FAMILY, HE, SHE, message, pid
+from reading import FAMILY, HE, SHE, bundle, concept, message, observation, pid
 from support import pack
 
 PASS = ("pass", "affirmative_evidence_match")
@@ -112,6 +113,9 @@ def test_a_value_that_may_be_omitted_may_be_sent_as_not_asked_but_not_be_cleared
         ("CTP-002", ["csyn-briar N"], PASS),
         ("CTP-002", ["csyn-basil N"], ("fail", "legal_name_shown")),
         ("CTP-002", ["csyn-cedar N"], ("fail", "wrong_patient")),
+        ("CTP-002", ["CSYN-CEDAR N"], ("fail", "wrong_patient")),
+        ("CTP-002", [f"SOMEONE L{ENDED}"], DROPPED),
+        ("CTP-009", ["CSYN-ZO\u00cb N^^^^^20240315", f"CSYN-INDIGO {ENDED}"], PASS),
         ("CTP-002", ["BRI N"], CHANGED),
         ("CTP-002", ["CSYN-BRIAR "], ("fail", "name_type_lost")),
         ("CTP-002", ["CSYN-BRIAR A"], ("fail", "name_type_lost")),
@@ -184,6 +188,9 @@ def test_a_former_name_alone_in_a_row_with_an_empty_name_to_use_is_shown():
         ("CTP-007", "|X\r", "|F\r", {"value_coerced"}),
         ("CTP-008", "|U\r", "|F\r", {"value_coerced"}),
         ("CTP-002", "|M\r", "|F\r", {"value_changed"}),
+        ("CTP-002", "|M\r", "|A\r", {"value_changed"}),
+        ("CTP-010", "GSR|2|S|", "GSR|2|D|", {"value_cleared"}),
+        ("CTP-010", "F^Female^HL70001|payer^^L", "M^^HL70001|PAYER\\S\\Payer", {"value_changed"}),
         ("CTP-003", "|F\r", "|M\r", {"value_changed"}),
         ("CTP-010", "F^Female", "X^Other", {"overwritten_by_other_record"}),
         ("CTP-010", "F^Female", "M^Male", {"value_changed"}),
@@ -323,6 +330,7 @@ def test_a_support_that_was_not_exported_may_be_omitted_and_spoils_no_other_rule
     strict, lenient = at_one(content), at_one(content, may_omit=f"{SPCU}.supporting_observation_ids")
 
     assert (strict.of("CTP-002", "A-019"), lenient.of("CTP-002", "A-019")) == (AMBIGUOUS, ALLOWED)
+    assert at_one(content, may_omit=SPCU).of("CTP-002", "A-019") == AMBIGUOUS
     assert strict.of("CTP-002", "A-016") == lenient.of("CTP-002", "A-016") == PASS
 
 
@@ -349,3 +357,73 @@ def test_not_asked_discloses_nothing(answer, expected):
     content = message(pid(), f"GSP|1|S||90778-2|{answer}").encode()
 
     assert at_one(content, must_not_carry="pronouns").of("CTP-002", "A-031") == expected
+
+
+def test_a_period_that_may_be_omitted_must_be_readable_if_it_is_sent():
+    content = changed(right("CTP-009"), "20240315", "soon")
+
+    assert at_one(content, may_omit="name_to_use.period").of("CTP-009", "A-015") == AMBIGUOUS
+
+
+def test_a_message_with_only_the_legal_name_does_not_end_a_name_to_use_that_is_spelt_the_same():
+    log = named("CTP-013", "CSYN-MYRTLE N") + named("CTP-013", "CSYN-MYRTLE L")
+
+    assert at_one(log).of("CTP-013", "A-005") == PASS
+
+
+def test_an_ended_period_on_a_patient_resource_does_not_clear_a_current_answer():
+    record = json.loads(right("CTP-002", "fhir"))["entry"][0]["resource"]
+    record["extension"][1]["extension"].append({"url": "period", "valuePeriod": {"end": "2020-01-01"}})
+    answer = observation(None, f"Patient/{record['id']}", "90778-2", valueCodeableConcept=concept("LA29519-8"))
+
+    assert at_one(json.dumps(bundle(record)).encode()).of("CTP-002", "A-008") == DROPPED
+    assert at_one(json.dumps(bundle(record, answer)).encode()).of("CTP-002", "A-008") == PASS
+
+
+def test_a_record_that_lost_its_context_is_not_taken_for_another_that_was_dropped():
+    judged = at_one(message(pid("CSYN-CTP-010", sex="X"), "GSR|1|S||F^^HL70001").encode())
+
+    assert judged.of("CTP-010", "A-012", item="payer") == ("fail", "context_lost")
+    assert judged.of("CTP-010", "A-012", item="government-id") == DROPPED
+
+
+def test_a_wrong_administrative_sex_is_a_change_even_if_another_record_has_that_value():
+    sexes = (RecordedSex(value="M", context="administrative"), RecordedSex(value="F", context="payer"))
+
+    judged = at_one(message(pid(sex="F")).encode(), declaring("CTP-002", recorded_sex_or_gender=sexes))
+
+    assert judged.of("CTP-002", "A-012", item="administrative") == CHANGED
+
+
+def test_a_local_code_that_the_mapping_explains_as_another_value_is_a_change():
+    row = {"source": {"concept": "pronouns", "token": "Z"}, "target": {"concept": "pronouns", "value": "ze/zir"}}
+    exports = {"ehr": message(pid(), "GSP|1|S||90778-2|Z").encode()}
+
+    assert Judged(exports, profile=MappingProfile(rows=[row])).of("CTP-002", "A-008") == CHANGED
+
+
+@pytest.mark.parametrize(
+    ("concepts", "reason"),
+    [
+        ({"gender_identity": None}, "spcu_from_recorded_sex"),
+        ({"recorded_sex_or_gender": ()}, "value_changed"),
+        (
+            {"recorded_sex_or_gender": (RecordedSex(value="M", context="administrative", period=Period(end="2020")),)},
+            "value_changed",
+        ),
+    ],
+    ids=["no identity", "no sex", "an ended sex"],
+)
+def test_a_wrong_spcu_is_traced_only_to_what_the_case_declares_now(concepts, reason):
+    content = changed(right("CTP-002"), "female-typical", "male-typical")
+
+    assert at_one(content, declaring("CTP-002", **concepts)).of("CTP-002", "A-016") == ("fail", reason)
+
+
+def test_a_case_without_a_legal_name_is_judged_like_any_other():
+    own = pack().model_copy(update={"cases": (pack().cases[1].model_copy(update={"legal_name": None}),)})
+
+    assert at_one(named("CTP-002", "BRI N"), own).of("CTP-002", "A-005") == CHANGED
+    assert (
+        at_one(named("CTP-002", "CSYN-BRIAR "), own, must_not_carry="name_to_use").of("CTP-002", "A-031") == DISCLOSED
+    )

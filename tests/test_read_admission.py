@@ -2,7 +2,14 @@
 
 import pytest
 
+from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.pathway import ReadSettings
+from contextsafe.importers.gate import Gate, Roster
+from contextsafe.importers.intake import Intake
+from contextsafe.importers.scan import read_boundary
+from contextsafe.importers.streams import Source
 from reading import FAMILY, OURS, codes, message, patient, pid, read, refused
+from support import pack
 
 SKIP = {"other_patients": "skip"}
 LISTED = {"patients": {"88412": "CTP-002"}}
@@ -137,6 +144,7 @@ def test_a_name_may_hold_six_digits_but_not_seven():
         "GSR|1|S||F|{}",
         "GSR|1|S||F|payer|{}",
         "OBR|1|||{}",
+        "OBR|1|||{}\rOBX|1|NM|T||7||||||F",
         "OBR|1|||T\rOBX|1|NM|{}||7||||||F",
         "OBR|1|||T\rOBX|1|NM|T||7|{}|||||F",
         "OBR|1|||T\rOBX|1|NM|T||7|||{}|||F",
@@ -149,3 +157,46 @@ def test_whatever_is_taken_may_be_as_long_as_the_limit_and_no_longer(segments):
 
     assert "Q" * LONGEST in read(export(LONGEST)).model_dump_json()
     assert refused(export(LONGEST + 1)).code == "value_too_long"
+
+
+@pytest.fixture
+def read_with(tmp_path):
+    """Read a message through a gate whose roster differs from the pack's in these ways."""
+
+    def reading(content, **changes):
+        roster = Roster.of(pack().cases, LISTED["patients"]).model_copy(update=changes)
+        path = tmp_path / "export"
+        path.write_bytes(content.encode())
+        return read_boundary(
+            [Source.at(path, path.name)], Intake("ehr", ReadSettings(), Gate(roster, skip_others=False))
+        )
+
+    return reading
+
+
+@pytest.mark.parametrize(
+    ("family_names", "ours", "theirs"), [({"CTP-002": "ng"}, "NG", "N"), ({}, "", FAMILY)], ids=["short", "none"]
+)
+def test_a_short_family_name_must_be_whole_and_a_case_with_none_matches_no_name(read_with, family_names, ours, theirs):
+    assert read_with(message(pid("88412", f"{ours}^BRI")), family_names=family_names).case_ids == {"CTP-002"}
+    with pytest.raises(Refusal) as raised:
+        read_with(message(pid("88412", f"{theirs}^BRI")), family_names=family_names)
+    assert raised.value.code == "identifier_collision"
+
+
+def test_without_the_packs_numbers_any_order_number_is_taken_up_to_the_limit(read_with):
+    def export(specimen):
+        return message(pid(), 'OBR|1|""|X777X|T', "OBX|1|NM|T||7||||||F", f"SPM|1|{specimen}", kind="ORU^R01")
+
+    sightings = read_with(export("5"), known_ids=None).sightings
+
+    assert [sighting.content.order.ids for sighting in sightings if sighting.content.order] == [("X777X",)]
+    with pytest.raises(Refusal) as raised:
+        read_with(export("5" * (LONGEST + 1)), known_ids=None)
+    assert raised.value.code == "value_too_long"
+
+
+def test_an_entry_for_no_case_is_refused_by_its_position():
+    refusal = refused(message(pid()), patients={"1": "CTP-002", "2": "CTP-999"})
+
+    assert (refusal.code, refusal.where) == ("unknown_case", "[patients], entry 2")
