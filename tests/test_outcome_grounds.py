@@ -282,3 +282,12 @@ def test_a_result_under_the_wrong_order_stands_in_an_incomplete_export_and_is_co
 
     result = judged.result("CTP-005", "A-025", item="order-2")
     assert (result.reason, detail_of(judged, result).sightings_affected) == ("wrong_order", 1)
+
+
+def test_a_facet_that_was_wrong_and_then_withheld_is_not_blamed_on_the_boundary_after():
+    exports = {"a": changed(DATED, "20240315", "20240316"), "b": UNDATED, "c": UNDATED}
+
+    judged = Judged(exports, b={"may_omit": "name_to_use.period"})
+
+    assert judged.of("CTP-009", "A-015", "a") == ("fail", "period_changed")
+    assert judged.of("CTP-009", "A-015") == ("indeterminate", "not_received")

@@ -1,5 +1,6 @@
 """A team's own rule about an order, a result, an answer's status or a count of records."""
 
+import json
 from datetime import date
 
 import pytest
@@ -189,3 +190,12 @@ def test_a_declined_answer_is_not_another_concepts_value():
     fields = {"concept": "pronouns", "expected": {"status": "declined"}, "predicate": "not_overwritten_by"}
 
     assert judge("CTP-007", right("CTP-007"), **fields).status == "pass"
+
+
+def test_a_support_that_was_not_exported_does_not_matter_to_a_rule_that_expects_none():
+    bundle = json.loads(export("fhir", chart("CTP-002")))
+    bundle["entry"][3]["resource"]["extension"][0]["extension"][1]["valueReference"]["reference"] = "Observation/9"
+
+    result = judge("CTP-002", json.dumps(bundle).encode(), concept=SPCU, expected={"value": "female-typical"})
+
+    assert result.status == "pass"

@@ -202,3 +202,8 @@ def test_with_latest_a_tie_between_names_leaves_every_rule_about_the_name_open(o
     judged = Judged({"ehr": log}, ehr={"sightings": "latest"})
 
     assert judged.of("CTP-002", "A-005") == judged.of("CTP-002", "A-006") == expected
+
+
+@pytest.mark.parametrize(("time", "expected"), [("0800", PASS), ("1000", CLEARED)])
+def test_with_latest_clearing_a_value_counts_only_if_it_came_last(time, expected):
+    assert latest_pronouns(update("0900", SHE) + update(time, 'GSP|1|S||90778-2|""')) == expected

@@ -427,3 +427,17 @@ def test_a_case_without_a_legal_name_is_judged_like_any_other():
     assert (
         at_one(named("CTP-002", "CSYN-BRIAR "), own, must_not_carry="name_to_use").of("CTP-002", "A-031") == DISCLOSED
     )
+
+
+def test_a_message_with_only_an_unknown_legal_name_leaves_the_name_to_use():
+    assert at_one(named("CTP-002", "CSYN-BRIAR N") + named("CTP-002", "SOMEONE L")).of("CTP-002", "A-005") == PASS
+
+
+def test_an_ended_unknown_is_no_name_to_use():
+    assert at_one(named("CTP-009", f"Unknown N{ENDED}")).of("CTP-009", "A-005") == DROPPED
+
+
+def test_the_end_of_an_earlier_unknown_does_not_clear_a_declined_answer():
+    history = message(pid("CSYN-CTP-007"), "GSP|1|S||90778-2|UNK|^20200101").encode()
+
+    assert at_one(right("CTP-007") + history).of("CTP-007", "A-008") == PASS
