@@ -63,6 +63,11 @@ class Observation(Contract):
         """The sighting that holds it. A set that was made by other means may have none."""
         return None
 
+    @cached_property
+    def traits(self) -> Sequence[Traits]:
+        """Those of its format. With no sighting to name that, those of every format of its set."""
+        return [self.sighting.traits] if self.sighting else []
+
 
 class SightedOrder(Contract):
     """`order_id` is the pack's, if the order matched one. `owner` is the case that it belongs to."""
@@ -163,11 +168,13 @@ class ObservationSet(Contract):
         by_id = {observation.observation_id: observation for observation in self.observations}
         if len(by_id) != len(self.observations):
             raise ValueError("two observations have the same observation_id")
+        by_family = {traits.family: traits for traits in self.traits or _TRAITS_IN_1_0_0}
         if self.sightings is None:
+            for observation in self.observations:
+                observation.traits = list(by_family.values())
             return self
         if by_id.keys() != {listed for sighting in self.sightings for listed in sighting.observation_ids}:
             raise ValueError("the sightings must list exactly the observations of the set")
-        by_family = {traits.family: traits for traits in self.traits or _TRAITS_IN_1_0_0}
         for sighting in self.sightings:
             if sighting.family not in by_family:
                 raise ValueError("a sighting's family is not among the set's traits")

@@ -102,5 +102,18 @@ def test_an_observation_set_is_judged_as_it_was(stored):
     assert {result["reason"] for result in now["results"]} == {"other_stands_for_x", "value_dropped"}
 
 
+def test_other_stands_for_x_in_a_set_without_sightings_too(stored):
+    path = stored / "single/observations.json"
+    path.write_text(json.dumps(data(path) | {"sightings": None}))
+    inputs = ["--case", stored / "single/case.json", "--rules", stored / "single/rules.json"]
+
+    results = cli("evaluate", *inputs, "--observations", path).json["payload"]["results"]
+
+    assert {result["rule_id"]: result["status"] for result in results} == {
+        "T-SEX": "pass",
+        "T-PRONOUNS": "indeterminate",
+    }
+
+
 def test_no_private_key_is_stored():
     assert not [path for path in RELEASED.rglob("*") if path.is_file() and b"PRIVATE KEY" in path.read_bytes()]

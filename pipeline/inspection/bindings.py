@@ -40,7 +40,7 @@ def unbound_codes(observed: ObservationSet, glossary: Glossary) -> dict[str, lis
     codes: dict[str, set[str]] = {}
     for seen in observed.observations:
         # A field that cannot say X has a fixed list of codes, so none of them is the site's own.
-        if not (seen.sighting and seen.carrier in seen.sighting.traits.stands_for_x):
+        if not any(seen.carrier in traits.stands_for_x for traits in seen.traits):
             for token in seen.unbound or ():
                 codes.setdefault(_label(seen.concept, token.facet), set()).add(token.token)
     for order in (sighting.order for sighting in observed.sightings or () if sighting.order):

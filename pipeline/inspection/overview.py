@@ -126,7 +126,7 @@ class Inspector:
         }
         formats = {source.sha256: source.formats for source in reading.sources}
         carried = carried_concepts(observed)
-        has_only_columns = not any(traits.room for traits in reading.traits)
+        has_only_columns = not any(sighting.traits.room for sighting in observed.sightings or ())
         return BoundaryReport(
             name=name,
             after=judged.after,

@@ -55,9 +55,10 @@ def same_value(expected: Value, seen: Value) -> bool:
 
 def stands_for_x(expected: Value | None, observation: Observation) -> bool:
     """Whether X is expected, and this is what its format writes in a field that cannot say X."""
-    if expected is None or expected.value != "X" or observation.sighting is None:
+    if expected is None or expected.value != "X":
         return False
-    return (observation.carrier, observation.value.value) in observation.sighting.traits.stands_for_x.items()
+    written = observation.carrier, observation.value.value
+    return any(written in traits.stands_for_x.items() for traits in observation.traits)
 
 
 def local_facets(observation: Observation) -> set[str]:

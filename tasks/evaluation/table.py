@@ -261,7 +261,7 @@ def lacking(lack: Outcome) -> Outcome:
 
     A whole value is `value_dropped`. A facet has a reason of its own, such as `period_lost`.
     """
-    return Outcome("fail", lack.reason, lack.facet)
+    return lack
 
 
 def otherwise(check: Check, observations: Observations, sightings: Sightings) -> Outcome:
