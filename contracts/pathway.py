@@ -175,8 +175,7 @@ class Pathway(Contract):
         borrowed = []
         for other in (*upstream_of(name, self.follows), *self.boundaries):
             for key, place in self.boundaries[other].fields.items():
-                is_forbidden = _concept_at(key) in own.must_not_carry
-                if is_forbidden and _TRAVELS.fullmatch(place) and place.casefold() not in taken:
+                if _concept_at(key) in own.must_not_carry and place.casefold() not in taken:
                     borrowed.append((key, place))
                     taken.add(place.casefold())
         return borrowed
@@ -186,5 +185,6 @@ class Pathway(Contract):
         own = self.boundaries[name]
         fields = dict(own.fields)
         for key, place in self.borrowed_fields(name):
-            fields.setdefault(key, place)
+            if _TRAVELS.fullmatch(place):
+                fields.setdefault(key, place)
         return own.model_copy(update={"fields": fields})

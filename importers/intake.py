@@ -36,7 +36,7 @@ class Intake:
     @property
     def local_fields(self) -> list[tuple[str, str]]:
         """Each key of `fields` with a place to read it in. A forbidden concept may have several."""
-        return list(dict.fromkeys([*self.settings.fields.items(), *self.borrowed_fields]))
+        return [*self.settings.fields.items(), *self.borrowed_fields]
 
     @property
     def searches_text(self) -> bool:

@@ -1,7 +1,7 @@
 """Look for what a boundary must not carry in the fields that are otherwise not read."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from contextsafe.contracts.base import Contract
@@ -17,18 +17,20 @@ _STANDARD_QUESTIONS = {f"{segment}:{code}" for segment in ("OBX", "GSP") for cod
 
 
 class LeakScanner(Contract):
-    """`clues` holds each case's own forbidden values, with their concepts."""
+    """`clues` holds each case's own forbidden values, with their concepts. At `places`, any text is one."""
 
     clues: dict[str, dict[str, CodedConcept | Literal["name_to_use"]]]
+    places: dict[str, CodedConcept]
 
     @classmethod
-    def of(cls, cases: Sequence[Case], forbidden: Sequence[str]) -> "LeakScanner":
+    def of(cls, cases: Sequence[Case], forbidden: Sequence[str], borrowed: Iterable[tuple[str, str]]) -> "LeakScanner":
+        """A reader can miss a borrowed place that is filled in a way of its own, so those are searched too."""
         clues: dict[str, dict[str, str]] = {case.case_id: {} for case in cases}
         for case in cases:
             for subject, clue in _values(case):
                 if subject in forbidden and clue and len(clue) >= _SHORTEST_CLUE:
                     clues[case.case_id][clue] = NAME if subject == "legal_name" else subject
-        return cls(clues=clues)
+        return cls(clues=clues, places={place: key for key, place in borrowed if key in (IDENTITY, PRONOUNS, SPCU)})
 
     def leaked(self, case_id: str, field: Field) -> Iterator[AnyRawValue]:
         """The case's forbidden values in this field. Only the clue is taken, never the text around it."""
@@ -42,6 +44,9 @@ class LeakScanner(Contract):
                     yield RawName(concept, carrier, field.pointer, clue, use="other")
                 else:
                     yield RawCode(concept, carrier, field.pointer, clue)
+        # One system's column heading is not another's.
+        if field.name in self.places and field.text.strip('"^ ') and not field.pointer.startswith("/column"):
+            yield RawCode(self.places[field.name], carrier, field.pointer, field.text.partition("^")[0])
 
 
 def _values(case: Case) -> Iterator[tuple[str, str | None]]:

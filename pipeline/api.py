@@ -1,6 +1,6 @@
 """ContextSafe from Python. The commands are thin wrappers around these."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -115,14 +115,14 @@ def _run_and_publish(roots: list[Any], workers: Workers) -> None:
 
 
 def receipt_task(
-    pathway: Pathlike, build: str, *, since: datetime | None = None, lang: str = "en-US", after: Sequence[Any] = ()
+    pathway: Pathlike, build: str, *, since: datetime | None = None, lang: str = "en-US", after: Iterable[Any] = ()
 ) -> Any:
     """A luigi task for a workflow of your own to require. Its output is the build's receipt.json.
 
     `after` are tasks of yours that write the build's exports. No evidence is looked at until they are complete.
     """
     import_module("contextsafe.tasks.engine.step")  # This imports luigi plainly, so the workflow's own settings hold.
-    return _prepared(Path(pathway).absolute(), build, since, lang, after)
+    return _prepared(Path(pathway).absolute(), build, since, lang, tuple(after))
 
 
 def _prepared(file: Path, build: str, since: datetime | None, lang: str, producers: Sequence[Any]) -> Any:

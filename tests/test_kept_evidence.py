@@ -257,6 +257,7 @@ REFUSED = {
     "fhir encounter": (fhir(encounter("Patient/p2")), "other_patient"),
     "fhir participant": (fhir(appointment({"reference": "Patient/p2"})), "other_patient"),
     "fhir identifier": (fhir(appointment({"type": "Patient", "identifier": {"value": "777"}})), "other_patient"),
+    "fhir search": (fhir(encounter("Patient?identifier=urn:mrn|CSYN-CTP-002&link=777")), "other_patient"),
     "fhir binary": (fhir({"resourceType": "Binary", "data": "QUJD"}), "unchecked_content"),
     "other connector": (engine_export(source=stage("raw", STRANGER)), "other_patient"),
     "other stage": (engine_export(destination=stage("transformed", STRANGER_AS_XML)), "other_patient"),

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from contextsafe.contracts.pathway import Pathway
-from reading import FAMILY, OURS, SHE, message, patient, pid
+from reading import FAMILY, OURS, SHE, bundle, message, observation, patient, pid
 from support import AS_OF, emitted, findings
 
 FORBIDDING = {"must_not_carry": ["gender_identity", "recorded_sex_or_gender"]}
@@ -103,3 +103,31 @@ def test_every_place_that_a_boundary_names_is_watched(site):
     site.configure("lis_return", 'fields = { gender_identity = "https://lis.example/identity" }')
 
     assert disclosed(site, "gender_identity", {"a.hl7": message(pid(), "ZPD|1||W")}) == {"CTP-002"}
+
+
+def with_extension(url, **value):
+    return json.dumps(patient(extension=[{"url": url, **value}]))
+
+
+@pytest.mark.parametrize(
+    ("place", "leaking"),
+    [
+        ("StructureDefinition/pronouns", with_extension("StructureDefinition/pronouns", valueCode="P1")),
+        ("urn:pronouns", with_extension("urn:pronouns", extension=[{"url": "code", "valueCode": "P1"}])),
+        ("Observation:PRN", json.dumps(bundle(patient(), observation(None, code="PRN", valueString="P1")))),
+        ("ZPD-5", message("ZPD|1||||P1", pid())),
+        ("ZPD-5.2", message(pid(), "ZPD|1||||^P1")),
+    ],
+)
+def test_a_local_code_is_a_leak_in_any_place_that_a_further_boundary_names(site, place, leaking):
+    site.configure("ehr", f'fields = {{ pronouns = "{place}" }}')
+    site.configure("lis_return", 'fields = { pronouns = "ZAA-1" }')
+
+    assert disclosed(site, "pronouns", {"export": leaking.replace("P1", "")}) == set()
+    assert disclosed(site, "pronouns", {"export": leaking}) == {"CTP-002"}
+
+
+def test_another_systems_column_heading_is_no_place_for_a_leak(site):
+    site.configure("ehr", 'fields = { pronouns = "Code" }')
+
+    assert disclosed(site, "pronouns", {"a.csv": f"MRN,Code\n{OURS},P1\n"}) == set()

@@ -182,7 +182,7 @@ class Export(luigi.Task):
     def run(self):
         pathlib.Path("on-the-server.json").rename(self.output().path)
 
-assert luigi.build([receipt_task("pathway.toml", "{BUILD}", after=[Export()])], local_scheduler=True)
+assert luigi.build([receipt_task("pathway.toml", "{BUILD}", after=iter([Export()]))], local_scheduler=True)
 """,
     )
 

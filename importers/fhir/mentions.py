@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextsafe.importers.fhir.elements import Json, many, reference
 from contextsafe.importers.fhir.entries import Entry
 from contextsafe.importers.fhir.links import id_in, without_version
-from contextsafe.importers.fhir.resource import Resource, patient_named_by
+from contextsafe.importers.fhir.resource import Resource, identifiers_of
 from contextsafe.importers.record import Identifier, Patient
 from contextsafe.importers.streams import Part, unchecked
 
@@ -27,7 +27,7 @@ def mentions(entries: Iterable[Entry], part: Part, admitted_ids: set[str]) -> It
             url = reference(subject)
             if id_in(url) not in admitted_ids and not _NOT_PEOPLE.search(url):
                 last_word = Identifier(re.split(r"[/=|]|%7C", without_version(url))[-1])
-                patient = Patient((*patient_named_by(subject).identifiers, last_word))
+                patient = Patient((*identifiers_of(subject), Identifier(without_version(url)), last_word))
                 yield Resource(entry.resource, part.place(entry.pointer), patient)
 
 

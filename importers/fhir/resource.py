@@ -53,7 +53,7 @@ def patient_of(resource: Json) -> Patient:
     if resource.get("resourceType") != "Patient":
         return patient_named_by(one(resource.get("subject")))
     server_id = text(resource.get("id"))
-    identifiers = _identifiers(resource) or [Identifier(server_id)]
+    identifiers = identifiers_of(resource) or [Identifier(server_id)]
     names = tuple(map(_name, many(resource.get("name"))))
     return Patient(
         (*identifiers, Identifier(f"Patient/{server_id}")), names, text(resource.get("birthDate")), server_id
@@ -63,7 +63,7 @@ def patient_of(resource: Json) -> Patient:
 def patient_named_by(subject: Json) -> Patient:
     """Whom a reference names, without its Patient: by an identifier, by its URL, or by a search for an identifier."""
     url = reference(subject)
-    identifiers = [*_identifiers(subject), Identifier(without_version(url))]
+    identifiers = [*identifiers_of(subject), Identifier(without_version(url))]
     if "?identifier=" in url:
         system, _, value = unquote(url.partition("?identifier=")[2].partition("&")[0]).rpartition("|")
         identifiers.append(Identifier(value, (system,)))
@@ -72,7 +72,7 @@ def patient_named_by(subject: Json) -> Patient:
     return Patient(tuple(identifiers), (Name(shown, shown),))
 
 
-def _identifiers(holder: Json) -> list[Identifier]:
+def identifiers_of(holder: Json) -> list[Identifier]:
     return [
         Identifier(text(given.get("value")), (text(given.get("system")),)) for given in many(holder.get("identifier"))
     ]

@@ -32,6 +32,8 @@ def records(part: Part, intake: Intake) -> Iterator[Row]:
 
 def guess_fields(part: Part, intake: Intake) -> dict[str, str]:
     """With no known heading to go by, the delimiter is the one that occurs most."""
+    if part.stream.head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"{", b"[", b"<")):
+        return {}
     text = to_text(part.stream.read() + part.stream.read(_BYTES_GUESSED_AT))
     with suppress(csv.Error):
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t|", key=text.count))

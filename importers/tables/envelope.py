@@ -8,10 +8,9 @@ from contextsafe.contracts.base import Contract, Text
 from contextsafe.contracts.case import SyntheticIdentifier
 from contextsafe.contracts.documents import validated
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import Content, OrderKey
+from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey, RawCode, RawName
 from contextsafe.contracts.values import SEX, SPCU, CodedConcept
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.raw_values import Coded, coded_values
 from contextsafe.importers.record import Field, Identifier, Patient, Record
 from contextsafe.importers.streams import Part
 from contextsafe.importers.tables import TRAITS as TRAITS
@@ -62,10 +61,14 @@ class _Envelope(Record):
         contents = []
         for pointer, item in self._items.items():
             concept, context = item.field_code, item.context_code
-            coded = Coded(text=item.value_code or "")
-            values = coded_values(concept, coded, concept, pointer, context=context if concept == SEX else None)
+            value: AnyRawValue
+            if concept == "name_to_use":
+                value = RawName(concept, concept, pointer, item.value_code, use="usual")
+            else:
+                value = RawCode(concept, concept, pointer, item.value_code, context=context if concept == SEX else None)
             order = OrderKey((context,)) if concept == SPCU and context else None
-            contents.append(Content((f"{concept}.{context if concept == SEX else 'value'}",), tuple(values), order))
+            carries = f"{concept}.{context if concept == SEX else 'value'}"
+            contents.append(Content((carries,), (value,) if item.value_code else (), order))
         return tuple(contents)
 
     def text(self) -> Iterator[Field]:

@@ -98,8 +98,10 @@ class Workspace:
         """How `run` reads this boundary."""
         settings = self.pathway.boundary(boundary)
         gate = Gate(self.roster, skip_others=settings.other_patients == "skip")
-        leaks = LeakScanner.of(self.pack.cases, settings.must_not_carry) if settings.must_not_carry else None
-        return Intake(boundary, settings.read_settings, gate, since, self.pathway.borrowed_fields(boundary), leaks)
+        borrowed = [entry for entry in self.pathway.borrowed_fields(boundary) if entry not in settings.fields.items()]
+        forbidden = settings.must_not_carry
+        leaks = LeakScanner.of(self.pack.cases, forbidden, borrowed) if forbidden else None
+        return Intake(boundary, settings.read_settings, gate, since, borrowed, leaks)
 
     def check_boundary(self, name: str, where: str) -> None:
         """Refuse a name that is no boundary's. `where` is the option or file that gave it."""
