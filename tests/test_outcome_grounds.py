@@ -291,3 +291,55 @@ def test_a_facet_that_was_wrong_and_then_withheld_is_not_blamed_on_the_boundary_
 
     assert judged.of("CTP-009", "A-015", "a") == ("fail", "period_changed")
     assert judged.of("CTP-009", "A-015") == ("indeterminate", "not_received")
+
+
+@pytest.mark.parametrize(("first", "expected"), [([SHE], ("indeterminate", "not_received")), ([], DROPPED)])
+def test_a_value_was_withheld_if_any_earlier_boundary_had_it_and_not_if_one_only_lacked_it_rightly(first, expected):
+    exports = {"a": update(*first), "b": update(), "c": update(), "d": update()}
+    forbidding = {"must_not_carry": "pronouns"}
+
+    judged = Judged(exports, a={"may_omit": "pronouns"}, b=forbidding, c=forbidding)
+
+    assert judged.of("CTP-002", "A-008") == expected
+
+
+@pytest.mark.parametrize(("beside", "reason"), [(b"", "missing_evidence"), (b"Test,Value\n", "not_exported")])
+def test_a_result_is_not_exported_only_if_a_table_could_have_held_it(beside, reason):
+    table = b"MRN,Pronouns\nCSYN-CTP-002,she/her\n" if beside else b""
+
+    assert Judged({"lis": (update(), table)}).of("CTP-002", "A-026") == ("indeterminate", reason)
+
+
+def test_an_order_in_a_message_is_not_called_unexported_because_of_a_table_beside_it():
+    order = changed(RESULT.partition(b"OBX|1")[0], "ORU^R01", "OML^O21")
+
+    judged = Judged({"lis": (order, b"MRN,Pronouns\nCSYN-CTP-002,she/her\n")})
+
+    assert judged.of("CTP-002", "A-026") == ("indeterminate", "missing_evidence")
+
+
+def test_a_record_with_all_of_anothers_names_is_one_finding():
+    other = export("hl7v2", chart("CTP-003"))
+    names = [content.split(b"|")[22].decode() for content in (RESULT, other)]
+
+    judged = Judged({"ehr": changed(RESULT, *names)})
+
+    failed = [result for result in judged.results if result.status == "fail"]
+    assert {(result.case_id, result.reason) for result in failed} == {("CTP-002", "wrong_patient")}
+    assert len({result.failure_sha256 for result in failed}) == 1
+    assert [value.value.use for value in detail_of(judged, failed[0]).seen] == ["usual"]
+
+
+def test_a_local_code_is_given_a_row_even_if_another_wrong_value_is_seen_beside_it():
+    for contents in ([answer("P1"), answer("XX^^LN")], [answer("XX^^LN"), answer("P1")]):
+        judged = Judged({"ehr": b"".join(map(update, contents))})
+
+        assert detail_of(judged, judged.result("CTP-002", "A-008")).suggested_row.target.value == "she/her"
+
+
+def test_the_order_of_two_wrong_values_does_not_change_what_is_shown():
+    def shown(*codes):
+        judged = Judged({"ehr": b"".join(update(answer(code)) for code in codes)})
+        return [value.value for value in detail_of(judged, judged.result("CTP-002", "A-008")).seen]
+
+    assert shown("LA29518-0", "LA29520-6") == shown("LA29520-6", "LA29518-0")

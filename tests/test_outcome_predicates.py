@@ -199,3 +199,18 @@ def test_a_support_that_was_not_exported_does_not_matter_to_a_rule_that_expects_
     result = judge("CTP-002", json.dumps(bundle).encode(), concept=SPCU, expected={"value": "female-typical"})
 
     assert result.status == "pass"
+
+
+def test_a_rules_context_is_matched_in_any_letter_case():
+    fields = {"concept": SEX, "expected": {"value": "F", "context": "PAYER"}, "predicate": "not_coerced"}
+    content = changed(right("CTP-010"), "F^Female", "M^Male")
+
+    assert judge("CTP-010", right("CTP-010"), forbidden=["M"], **fields).status == "pass"
+    assert judge("CTP-010", content, forbidden=["M"], **fields).reason == "value_coerced"
+
+
+@pytest.mark.parametrize(("unit", "status"), [("012", "pass"), ("12", "fail")])
+def test_a_unit_that_looks_like_a_number_is_compared_as_text(unit, status):
+    fields = {"concept": "lab_result", "expected": {"analyte": "CS-ALPHA", "unit": "012"}}
+
+    assert judge("CTP-002", changed(right("CTP-002"), "U/L^^UCUM", unit), **fields).status == status

@@ -219,3 +219,16 @@ def test_a_table_without_a_flag_column_does_not_excuse_another_whose_flag_is_emp
     empty = b"MRN,Test,Value,Flag\nCSYN-CTP-003,CS-ALPHA,40,\n"
 
     assert Judged({"lis": (without, empty)}).of(LOW, "A-028") == ("fail", "flag_missing")
+
+
+@pytest.mark.parametrize(("value", "expected"), [("40.0", PASS), ("41.0", ("fail", "value_changed"))])
+def test_a_result_that_may_be_omitted_is_compared_as_it_is_if_it_has_no_status(value, expected):
+    content = changed(changed(results(LOW), "|||F", "|||"), "|40.0|", f"|{value}|")
+
+    assert Judged({"lis": content}, lis={"may_omit": "lab_result"}).of(LOW, "A-026") == expected
+
+
+def test_a_copy_under_another_order_is_no_mix_up_while_one_format_has_the_result_in_its_place():
+    table = b"MRN,Order,Test,Value\nCSYN-CTP-005,ORDER-CSYN-005-A,CS-BETA,7\nCSYN-CTP-005,ORDER-CSYN-005-B,CS-BETA,\n"
+
+    assert "wrong_order" not in reasons(Judged({"lis": (results("CTP-005"), table)}))

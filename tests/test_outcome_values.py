@@ -210,6 +210,7 @@ def test_a_former_name_alone_in_a_row_with_an_empty_name_to_use_is_shown():
         ("CTP-002", "female-typical", "FT", {"semantic_mismatch"}),
         ("CTP-005", "male-typical", "female-typical", {"spcu_derived"}),
         ("CTP-005", "PV1", "GSC|2|S||male-typical^^SPCU||OBR^2\rPV1", {"spcu_spread"}),
+        ("CTP-005", "PV1", "GSC|2|S||MALE-TYPICAL^^SPCU||OBR^2\rPV1", {"spcu_spread"}),
         ("CTP-011", "20160215^20190831", "20160215", {"ended_value_applied"}),
         ("CTP-011", "S||male-typical", "S||female-typical", {"spcu_from_recorded_sex"}),
         ("CTP-004", "20210518^20991231", "20210518", {"period_lost"}),

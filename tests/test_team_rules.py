@@ -5,13 +5,16 @@ import json
 import pytest
 
 from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.rules import Rule
 from contextsafe.fixtures import REFERENCE_FOLDER
 from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.emit import emitted_files
 from contextsafe.fixtures.writers.hl7v2 import V2Style
 from contextsafe.tasks.engine.workspace import Workspace
-from hospital import Judged, changed, chart, export
+from contextsafe.tasks.evaluation.evaluate import evaluate
+from hospital import Judged, changed, chart, export, observed
+from reading import message, pid
 from support import AS_OF, EMITTED, cli, findings, pack
 
 SEX = "recorded_sex_or_gender"
@@ -118,6 +121,46 @@ def test_observations_without_sightings_are_missing_if_none_and_ambiguous_if_two
     assert reasons(given["observations"]) == {passes_as for _, _, (passes_as, _) in PREDICATES.values()}
     assert reasons([]) == {"missing_evidence"}
     assert reasons(given["observations"] + again) == {"ambiguous_evidence", "record_count_preserved"}
+
+
+def bare(**exports):
+    """The observations of these exports, as a program of the team's own would give them."""
+    sets = [observed(name, content).to_data() for name, content in exports.items()]
+    return [ObservationSet.model_validate(data | {"sightings": None}) for data in sets]
+
+
+@pytest.mark.parametrize(("sent", "reason"), [(1, "value_preserved_across_checkpoints"), (2, "ambiguous_evidence")])
+def test_two_equal_earlier_observations_without_sightings_are_not_one_value(sent, reason):
+    fields = PREDICATES["preserved_across"][0] | {"predicate": "preserved_across"}
+    own = pack().model_copy(update={"rules": (Rule(**rule(**fields)),), "assertions": ()})
+    rulebook = Judged({"registration": b"", "ehr": b""}, own_pack=own).rulebook
+    earlier = RIGHT + (changed(RIGHT, "CSYN-JAY", "JAY") if sent == 2 else b"")
+
+    [result] = evaluate(rulebook, bare(registration=earlier, ehr=RIGHT)).results
+
+    assert result.reason == reason
+
+
+@pytest.mark.parametrize(
+    ("answers", "reason"), [(["NASK"], "affirmative_evidence_match"), (["NASK", "UNK"], "ambiguous_evidence")]
+)
+def test_without_sightings_an_assertion_needs_one_observation_and_confirms_no_absence(answers, reason):
+    content = message(pid("CSYN-CTP-008"), *(f"GSP|1|S||90778-2|{answer}" for answer in answers)).encode()
+
+    results = evaluate(Judged({"ehr": b""}).rulebook, bare(ehr=content)).results
+
+    assert [result.reason for result in results if (result.case_id, result.rule_id) == ("CTP-008", "A-008")] == [reason]
+
+
+def test_without_sightings_a_result_is_still_compared_part_by_part():
+    content = changed(export("hl7v2", chart("CTP-003")), "|41.0-63.0|", "||")
+
+    results = evaluate(Judged({"lis": b""}).rulebook, bare(lis=content)).results
+
+    assert {(result.rule_id, result.reason) for result in results if result.concept == "lab_result"} >= {
+        ("A-026", "affirmative_evidence_match"),
+        ("A-027", "not_exported"),
+    }
 
 
 def test_preserved_across_needs_one_earlier_value():
