@@ -35,19 +35,20 @@ class FormatRow(NamedTuple):
     """A module is imported only for a file that starts with its pattern."""
 
     module: str
-    starts_with: bytes = b""
+    starts_with: re.Pattern[bytes] = re.compile(b"")
 
 
-_JSON = rb'(?:\[\s*)?\{\s*(?:["}]|$)|\[\s*\]\s*$'
+_JSON = re.compile(rb'(?:\[\s*)?\{\s*(?:["}]|$)|\[\s*\]\s*$')
+_XML = re.compile(b"<")
 
 # The first that recognises a file reads it.
 FORMATS = {
-    "xlsx": FormatRow(".tables.workbook", rb"PK\x03\x04"),
+    "xlsx": FormatRow(".tables.workbook", re.compile(rb"PK\x03\x04")),
     "canonical-json": FormatRow(".tables.envelope", _JSON),
     "lis-json": FormatRow(".tables.json_rows", _JSON),
     "fhir-r4-json": FormatRow(".fhir.reader", _JSON),
-    "fhir-r4-xml": FormatRow(".fhir.reader", b"<"),
-    "mirth-xml": FormatRow(".hl7v2.mirth", b"<"),
+    "fhir-r4-xml": FormatRow(".fhir.reader", _XML),
+    "mirth-xml": FormatRow(".hl7v2.mirth", _XML),
     "hl7v2-er7": FormatRow(".hl7v2.reader"),
     "csv": FormatRow(".tables.delimited"),
     "lis-csv": FormatRow(".tables.delimited"),
@@ -65,6 +66,6 @@ def recognise(head: bytes, intake: Intake) -> str | None:
         return intake.settings.format
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     for name, row in FORMATS.items():
-        if re.match(row.starts_with, start) and format_named(name).recognise(head, intake):
+        if row.starts_with.match(start) and format_named(name).recognise(head, intake):
             return name
     return None

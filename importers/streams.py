@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from contextsafe.contracts.errors import Refusal, unreadable
@@ -142,6 +142,7 @@ class Part:
 
     `is_whole` marks content that its container shows to be complete.
     `codec` is set where the bytes were recoded, so that what they say of their own encoding no longer holds.
+    `members` are the archives' members that hold it, by number, because exports are often named after their patient.
     """
 
     source: Source
@@ -149,11 +150,7 @@ class Part:
     stream: Stream
     is_whole: bool = False
     codec: str | None = None
-
-    @property
-    def members(self) -> list[str]:
-        """The archives' members that hold it, by number. Exports are often named after their patient."""
-        return [f"member {number}" for number in re.findall("[0-9]+", self.pointer)]
+    members: tuple[str, ...] = ()
 
     def reading(self) -> AbstractContextManager[None]:
         """Whatever goes wrong within is refused under this part's name."""
@@ -269,8 +266,9 @@ def _unzip(part: Part, expansion: _Expansion, depth: int) -> Iterator[Part]:
         yield part
         return
     for number, member in enumerate(archive.infolist(), 1):
-        if member.filename.endswith("/") or is_litter(PurePosixPath(member.filename).name):
+        if member.filename.endswith("/") or is_litter(member.filename.rpartition("/")[2]):
             continue
-        with _refused_as(f"member {number}"), open_member(archive, member) as file:
-            inner = Part(part.source, part.place(f"member[{number}]")[1], Stream(file.read))
+        name, pointer = f"member {number}", part.place(f"member[{number}]")[1]
+        with _refused_as(name), open_member(archive, member) as file:
+            inner = Part(part.source, pointer, Stream(file.read), members=(*part.members, name))
             yield from _unwrap(inner, expansion, depth)

@@ -1,5 +1,6 @@
 """A new format is one module and one row. Every command that reads evidence then works on it."""
 
+import re
 import sys
 
 import pytest
@@ -14,7 +15,7 @@ STRANGER = "id=777;family=Stranger;given=Sam;pronouns=he/him;sex=M"
 
 @pytest.fixture(autouse=True)
 def one_row(monkeypatch):
-    monkeypatch.setitem(FORMATS, "toy", FormatRow("toy_format", b"TOY"))
+    monkeypatch.setitem(FORMATS, "toy", FormatRow("toy_format", re.compile(b"TOY")))
 
 
 def toy(*cards):
