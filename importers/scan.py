@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -46,7 +46,7 @@ def read_boundary(sources: Iterable[Source], intake: Intake, remember: Remember 
     formats = {summary.sha256: summary.formats for read in batches for summary in read.sources}
     linked: dict[Format, list[Source]] = {}
     for source in distinct:
-        for format in set(filter(_is_linked, map(format_named, formats[source.sha256]))):
+        for format in {format_named(name) for name in formats[source.sha256] if _is_linked(name)}:
             linked.setdefault(format, []).append(source)
     batches += [batch(format.TRAITS.family, partial(scan.together, format), files) for format, files in linked.items()]
     return reading_of(intake.boundary, batches)
@@ -54,11 +54,12 @@ def read_boundary(sources: Iterable[Source], intake: Intake, remember: Remember 
 
 def is_linked(source: Source, intake: Intake) -> bool:
     """Whether a file has records that can be understood only with other files."""
-    return any(_is_linked(format_named(name)) for name, _ in _parts(intake, source))
+    return any(_is_linked(name) for name, _ in _parts(intake, source))
 
 
-def _is_linked(format: Format) -> bool:
-    return hasattr(format, "linked_records")
+@cache
+def _is_linked(name: str) -> bool:
+    return hasattr(format_named(name), "linked_records")
 
 
 def guess_fields(source: Source, intake: Intake) -> dict[str, str]:
@@ -100,7 +101,7 @@ class _Scan:
             names = set()
             for name, part in _parts(self._intake, source):
                 names.add(name)
-                if not _is_linked(format_named(name)):
+                if not _is_linked(name):
                     self._take_all(_records(name, part, self._intake), format_named(name).TRAITS)
             summaries.append(SourceSummary(sha256=source.sha256, formats=tuple(sorted(names))))
         return self._finish(summaries)

@@ -12,7 +12,7 @@ PATIENT_SEGMENT = re.compile(rb"PID(?<=\sPID)[^\w\s.\[-]")
 
 _LENGTH_PREFIX = re.compile(rb"(?:\A|[\r\n])([0-9]{10})\Z")
 _BATCH_HEADER = re.compile(rb"(?:\A|[\r\n\x0b\xbf])([FB])HS[^\w\s]{4}")
-_BATCH_TRAILER = re.compile(rb"[\r\n\x0b]([FB])TS(?:[^\w\s]([0-9]{0,9})|\s|\Z)")
+_BATCH_TRAILER = re.compile(rb"TS(?<=[\r\n\x0b]([FB])TS)(?:[^\w\s]([0-9]{0,9})|\s|\Z)")
 _CUT_HEADER = re.compile(rb"(?:\A|[\r\n\x0b])M(?:S(?:H[^\w\s]{0,6})?)?\Z")
 _STRAY_SEGMENT = re.compile(rb"(?:\A|[\r\n])(?:PID|OBX|OBR|GSP|GSR|GSC)\|")
 _SEGMENT = re.compile(rb"(?:\A|(?<=[\r\n]))[A-Z][A-Z0-9]{2}\|[^\r\n]*")
