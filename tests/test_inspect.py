@@ -122,12 +122,18 @@ def test_a_file_that_cannot_be_read_is_named_and_the_others_are_still_described(
     assert "SECRET" not in printed
 
 
-def test_a_table_without_a_header_shows_nothing_of_its_first_row(site):
-    site.give(
-        "registration", {"patients.csv": "55501,SECRETFAMILY,SECRETGIVEN\r\nE77001,ZZZTESTCONTEXTSAFE,CSYN-ASH\r\n"}
-    )
+@pytest.mark.parametrize(("theirs", "ours"), [("55501,", "E77001,"), ("A12,", "E77001,"), (",", "E77001,"), ("", "")])
+def test_a_table_without_a_header_shows_nothing_of_its_first_row(site, theirs, ours):
+    rows = f"{theirs}SECRETFAMILY,SECRETGIVEN,F\r\n{ours}ZZZTESTCONTEXTSAFE,CSYN-ASH,X\r\n"
+    site.give("registration", {"patients.csv": rows})
 
     assert "SECRET" not in inspect(site)
+
+
+def test_a_header_in_the_sites_own_words_is_shown(site):
+    site.give("registration", {"patients.csv": "Dossier,Nom,Prenom,Sexe\r\nE77001,ZZZTESTCONTEXTSAFE,CSYN-ASH,X\r\n"})
+
+    assert 'patient_id = "Dossier", family_name = "Nom"' in inspect(site)
 
 
 def test_a_boundary_with_no_file_says_where_it_looked(site):

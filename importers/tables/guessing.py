@@ -47,6 +47,9 @@ def identifying_columns(table: Iterable[list[str]], intake: Intake) -> dict[str,
         or first(lambda cell: _LIKE_AN_IDENTIFIER.fullmatch(cell) and not _LIKE_A_DATE.fullmatch(cell)),
         "family_name": first(lambda cell: fold(cell) in families),
     }
+    # Nor is one that has nothing, or a number, above the identifiers.
+    if "patient_id" not in known and not re.fullmatch("[^0-9]+", guesses["patient_id"] or ""):
+        return {}
     if not guesses["family_name"] and "family_name" not in known:
         guesses["full_name"] = first(is_full_name)
     if not known.keys() & {"legal_name", "given_name", "name_to_use"}:
