@@ -229,6 +229,7 @@ def test_a_result_that_may_be_omitted_is_compared_as_it_is_if_it_has_no_status(v
 
 
 def test_a_copy_under_another_order_is_no_mix_up_while_one_format_has_the_result_in_its_place():
-    table = b"MRN,Order,Test,Value\nCSYN-CTP-005,ORDER-CSYN-005-A,CS-BETA,7\nCSYN-CTP-005,ORDER-CSYN-005-B,CS-BETA,\n"
+    table = b"MRN,Order,Test,Value\nCSYN-CTP-005,ORDER-CSYN-005-A,CS-BETA,7\nCSYN-CTP-005,ORDER-CSYN-005-B,CS-BETA,7\n"
+    without_the_second = results("CTP-005").partition(b"OBX|1|NM|CS-BETA")[0]
 
-    assert "wrong_order" not in reasons(Judged({"lis": (results("CTP-005"), table)}))
+    assert Judged({"lis": (without_the_second, table)}).of("CTP-005", "A-025", item="order-2")[1] == "value_dropped"

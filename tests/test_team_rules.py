@@ -152,6 +152,14 @@ def test_without_sightings_an_assertion_needs_one_observation_and_confirms_no_ab
     assert [result.reason for result in results if (result.case_id, result.rule_id) == ("CTP-008", "A-008")] == [reason]
 
 
+def test_without_sightings_an_observation_that_says_absent_is_a_loss():
+    results = evaluate(
+        Judged({"ehr": b""}).rulebook, bare(ehr=changed(RIGHT, "LA29520-6^they/them^LN", "NASK"))
+    ).results
+
+    assert ("A-008", "value_dropped") in {(result.rule_id, result.reason) for result in results}
+
+
 def test_without_sightings_a_result_is_still_compared_part_by_part():
     content = changed(export("hl7v2", chart("CTP-003")), "|41.0-63.0|", "||")
 

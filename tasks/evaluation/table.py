@@ -196,15 +196,12 @@ def no_such_column(facet: str) -> Outcome:
 
 def not_received(check: Check, facet: str) -> Outcome | None:
     """Lacking, where an earlier boundary had it and the one just before was allowed to leave it out."""
-    was_seen_earlier = False
     lacks: dict[str, Outcome | None] = {}
     for boundary, outcomes in check.upstream.items():
         lack = _lack_among(outcomes, facet)
-        if lack is None:
-            was_seen_earlier |= any(outcome.status == "pass" and outcome.observations for outcome in outcomes)
         if lack is None or lack.reason not in NOT_SEEN:
             lacks[boundary] = lack
-    if not was_seen_earlier:
+    if None not in lacks.values():  # No earlier boundary had it.
         return None
     nearest, lack = next(iter(lacks.items()))
     # A value that got here by another route was not withheld, so a facet that it lacks was lost.
