@@ -64,7 +64,7 @@ def _refuse_strangers(workspace: Workspace, boundary: str, sources: list[Source]
     if boundary not in workspace.pathway.boundaries:
         cause = "the build was run with a boundary that the pathway no longer has"
         raise Refusal("unknown_boundary", boundary, cause, "Run the build again, and then keep it.")
-    settings, gate = workspace.intake(boundary).settings, Gate(workspace.roster, skip_others=False)
+    settings, gate = workspace.pathway.boundary(boundary).read_settings, Gate(workspace.roster, skip_others=False)
     try:
         read_boundary(sources, Intake(boundary, settings, gate, reads_everything=True))
     except Refusal as refusal:

@@ -56,7 +56,7 @@ def _refuse_other_settings(workspace: Workspace, build: str, boundaries: set[str
     manifest = BuildFolder.of(workspace.file, build).manifest()
     used = {step.step: step.inputs.get("settings") for step in (manifest.steps if manifest else ())}
     for name in sorted(boundaries):
-        is_there = name in workspace.pathway.boundaries
-        if not is_there or digest(workspace.intake(name).settings.to_data()) != used.get(f"boundary:{name}"):
+        settings = workspace.pathway.boundary(name).read_settings if name in workspace.pathway.boundaries else None
+        if settings is None or digest(settings.to_data()) != used.get(f"boundary:{name}"):
             cause = "the settings for reading this boundary have changed since the run"
             raise Refusal("settings_changed", f"boundaries.{name}", cause, "Run the build again.")

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 from contextsafe.contracts.build import Sources
 from contextsafe.contracts.canonical import digest
@@ -30,16 +30,17 @@ class ReadBoundary(BoundaryStep):
     reads_exports = True
 
     def settings(self) -> dict[str, object]:
-        return {"evidence": sorted({source.sha256 for source in self.job.exports(self.boundary)}), **self._how()}
+        return {"evidence": sorted({source.sha256 for source in self.job.exports(self.boundary)}), **self._how}
 
     def compute(self) -> Reading:
         job = self.job
         intake = job.workspace.intake(self.boundary, job.since)
         intake.progress = partial(job.progress, self.boundary) if job.progress else None
-        how = digest([self.name, self._how(), code_digest()])
+        how = digest([self.name, self._how, code_digest()])
         remember = partial(self._remembered, job.store, how) if job.store else None
         return read_boundary(job.exports(self.boundary), intake, remember)
 
+    @cached_property
     def _how(self) -> dict[str, object]:
         """All but the files that the reading depends on."""
         intake = self.job.workspace.intake(self.boundary)
