@@ -23,7 +23,7 @@ from contextsafe.tasks.engine.files import (
     unwritable,
     write_atomically,
 )
-from contextsafe.tasks.engine.store import CACHE_FOLDER
+from contextsafe.tasks.engine.locks import locks_folder
 from contextsafe.tasks.engine.workspace import build_folder
 
 RECEIPT, MANIFEST, SUMS = "receipt.json", "manifest.json", "SHA256SUMS"
@@ -45,7 +45,7 @@ class BuildFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Two runs of one label may work at once, but they change the folder in turn."""
-        locks = self.path.parent.parent / CACHE_FOLDER / "locks"
+        locks = locks_folder(self.path.parent.parent)
         make_folder(locks)
         try:
             with FileLock(locks / self.path.name.lower(), mode=0o600):
