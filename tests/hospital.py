@@ -21,6 +21,17 @@ from support import AS_OF, charts, pack
 
 BOUNDARIES = ("registration", "ehr", "interface", "lis_return")
 
+# A status and its reason, as `Judged.of` gives them.
+PASS = ("pass", "affirmative_evidence_match")
+WRONG = ("fail", "value_changed")
+AMBIGUOUS = ("indeterminate", "ambiguous_evidence")
+MISSING = ("indeterminate", "missing_evidence")
+DROPPED = ("fail", "value_dropped")
+ALLOWED = ("not_applicable", "omission_allowed")
+ABSENT = ("pass", "confirmed_absent")
+DISCLOSED = ("fail", "disclosed")
+CLEARED = ("fail", "value_cleared")
+
 
 @cache
 def glossary():

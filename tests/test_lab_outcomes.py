@@ -6,11 +6,9 @@ import pytest
 
 from contextsafe.contracts.lab_table import LabRow, LabTable
 from contextsafe.fixtures.writers.hl7v2 import write_messages
-from hospital import Judged, changed, chart, export
+from hospital import PASS, WRONG, Judged, changed, chart, export
 from support import AS_OF, pack
 
-PASS = ("pass", "affirmative_evidence_match")
-WRONG = ("fail", "value_changed")
 NO_RANGE = {"low": None, "high": None}
 DUAL = "F: 21.0-38.0; M: 27.0-46.0"
 

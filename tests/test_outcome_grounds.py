@@ -4,11 +4,9 @@ import json
 
 import pytest
 
-from hospital import Judged, changed, chart, export
+from hospital import DROPPED, PASS, Judged, changed, chart, export
 from reading import HE, SHE, bundle, concept, message, observation, patient, pid
 
-PASS = ("pass", "affirmative_evidence_match")
-DROPPED = ("fail", "value_dropped")
 RESULT = export("hl7v2", chart("CTP-002"))
 DATED = export("hl7v2", chart("CTP-009"))
 UNDATED = changed(DATED, "20240315", "")

@@ -5,12 +5,9 @@ from functools import cache
 import pytest
 
 from contextsafe.contracts.lab_table import LabTable
-from hospital import Judged, changed, chart, export
+from hospital import AMBIGUOUS, MISSING, PASS, Judged, changed, chart, export
 from support import pack
 
-PASS = ("pass", "affirmative_evidence_match")
-AMBIGUOUS = ("indeterminate", "ambiguous_evidence")
-MISSING = ("indeterminate", "missing_evidence")
 IN_RANGE, LOW, HIGH = "CTP-002", "CTP-003", "CTP-006"
 RANGE_AND_FLAG = {IN_RANGE: "|32.0-54.0|N|", LOW: "|41.0-63.0|L|", HIGH: "|<72.0|H|"}
 

@@ -6,16 +6,11 @@ import json
 
 import pytest
 
-from hospital import Judged, changed, chart, export
+from hospital import AMBIGUOUS, CLEARED, DROPPED, PASS, WRONG, Judged, changed, chart, export
 from reading import HE, SHE, bundle, concept, message, observation, patient, pid
 
-PASS = ("pass", "affirmative_evidence_match")
-WRONG = ("fail", "value_changed")
-DROPPED = ("fail", "value_dropped")
-CLEARED = ("fail", "value_cleared")
 WITHDRAWN = ("indeterminate", "result_withdrawn")
 PRELIMINARY = ("indeterminate", "preliminary_only")
-AMBIGUOUS = ("indeterminate", "ambiguous_evidence")
 RIGHT_NUMBER, WRONG_NUMBER = "43", "1"
 
 

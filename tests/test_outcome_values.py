@@ -7,18 +7,11 @@ import pytest
 
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.values import GenderIdentity, NameToUse, Period, Pronouns, RecordedSex
-from hospital import Judged, changed, chart, export
+from hospital import ABSENT, ALLOWED, AMBIGUOUS, CLEARED, DISCLOSED, DROPPED, PASS, Judged, changed, chart, export
 from reading import FAMILY, HE, SHE, bundle, concept, message, observation, pid
 from support import pack
 
-PASS = ("pass", "affirmative_evidence_match")
-ABSENT = ("pass", "confirmed_absent")
-ALLOWED = ("not_applicable", "omission_allowed")
-DROPPED = ("fail", "value_dropped")
-CLEARED = ("fail", "value_cleared")
 CHANGED = ("fail", "value_changed")
-DISCLOSED = ("fail", "disclosed")
-AMBIGUOUS = ("indeterminate", "ambiguous_evidence")
 SPCU = "sex_parameter_for_clinical_use"
 FEMALE = "446141000124107^Identifies as female gender^SCT"
 NONBINARY = "33791000087105^Identifies as nonbinary gender^SCT"

@@ -8,15 +8,9 @@ import pytest
 from contextsafe.contracts.values import GenderIdentity, Period, Pronouns, RecordedSex, Spcu
 from contextsafe.fixtures.chart import ChartName
 from contextsafe.fixtures.writers.hl7v2 import write_messages
-from hospital import Judged, changed, chart, export
+from hospital import ABSENT, ALLOWED, DISCLOSED, DROPPED, MISSING, PASS, Judged, changed, chart, export
 from support import pack
 
-PASS = ("pass", "affirmative_evidence_match")
-DROPPED = ("fail", "value_dropped")
-ALLOWED = ("not_applicable", "omission_allowed")
-MISSING = ("indeterminate", "missing_evidence")
-ABSENT = ("pass", "confirmed_absent")
-DISCLOSED = ("fail", "disclosed")
 SPCU = "sex_parameter_for_clinical_use"
 
 
