@@ -134,6 +134,7 @@ class RawSighting(WhenAndWhere):
 class SourceSummary(Contract):
     sha256: Sha256
     formats: tuple[str, ...]
+    has_test_patients: bool = False
 
 
 class Reading(Contract):

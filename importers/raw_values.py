@@ -48,10 +48,11 @@ _LOCAL_QUESTION = re.compile(r"(?:OBX|GSP|Observation):(.+)")
 
 
 class Coded(NamedTuple):
-    """A v2 CWE or a FHIR CodeableConcept: pairs of code and system, and the text."""
+    """A v2 CWE or a FHIR CodeableConcept: pairs of code and system, the text, and any other wordings of it."""
 
     codings: tuple[tuple[str, str], ...] = ()
     text: str = ""
+    other_texts: tuple[str, ...] = ()
 
     @property
     def codes(self) -> tuple[str, ...]:

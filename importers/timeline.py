@@ -108,9 +108,11 @@ def reading_of(boundary: str, batches: Sequence[Batch]) -> Reading:
         runs |= _runs(feed, traits[family], batches)
 
     sightings = [_sighting(content, noted, runs[content], batches) for content, noted in notes.items()]
+    ours = {sha256 for batch in batches for sha256 in batch.files}
+    sources = (source for batch in batches for source in batch.sources)
     return Reading(
         checkpoint=boundary,
-        sources=tuple(source for batch in batches for source in batch.sources),
+        sources=tuple(source.model_copy(update={"has_test_patients": source.sha256 in ours}) for source in sources),
         traits=tuple(traits[family] for family in sorted(traits)),
         counts=dict(counts),
         sightings=tuple(sorted(sightings, key=lambda sighting: sighting.content.case_id)),

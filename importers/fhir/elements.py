@@ -43,7 +43,9 @@ def coded(element: object) -> Coded:
     concept = one(one(element).get("concept") or element)
     codings = many(concept.get("coding")) or [concept]
     pairs = tuple((code, text(coding.get("system"))) for coding in codings if (code := text(coding.get("code"))))
-    found = Coded(pairs, text(concept.get("text")) or text(codings[0].get("display")))
+    wordings = [text(concept.get("text")), *(text(coding.get("display")) for coding in codings)]
+    first, *others = list(filter(None, wordings)) or [""]
+    found = Coded(pairs, first, tuple(others))
     return found if found.label else absent_reason(concept)
 
 

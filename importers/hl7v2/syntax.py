@@ -60,7 +60,8 @@ class Syntax:
         parts = [self.unescape(part).strip() for part in self.components(field, 20)]
         triples = ((1, 3, 14), (4, 6, 17), (10, 12, 20))
         codings = tuple((parts[code], parts[system] or parts[oid]) for code, system, oid in triples if parts[code])
-        return Coded(codings, parts[2] or parts[9] or parts[5])
+        text, *other_texts = list(filter(None, (parts[2], parts[9], parts[5], parts[11]))) or [""]
+        return Coded(codings, text, tuple(other_texts))
 
     def unescape(self, text: str) -> str:
         if self.escape not in text:
