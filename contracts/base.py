@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from contextsafe.contracts.canonical import digest, readable_json
 
@@ -11,6 +11,8 @@ Id = Annotated[str, StringConstraints(pattern=r"^[A-Z][A-Z0-9-]{2,63}$")]
 LABEL_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 Label = Annotated[str, StringConstraints(pattern=LABEL_PATTERN)]
 Text = Annotated[str, StringConstraints(min_length=1, max_length=1000)]
+# For a field that a stored document may lack, so that it is written again with the same hash.
+LEFT_OUT_IF_EMPTY = Field(exclude_if=lambda given: not given)
 
 
 def or_one(*kinds: type) -> BeforeValidator:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints
 
-from contextsafe.contracts.base import Contract, Id, Label, Sha256
+from contextsafe.contracts.base import LEFT_OUT_IF_EMPTY, Contract, Id, Label, Sha256, Text
 from contextsafe.contracts.outcomes import FailReason, GapReason
 from contextsafe.contracts.values import Subject
 
@@ -16,7 +16,8 @@ class Finding(Contract):
     """One origin, with its echoes folded in.
 
     The id stays while the same case and concept fail at the same boundary. `failure_sha256` changes
-    when they fail in another way. `unobserved` lists the boundaries between `after` and `checkpoint`.
+    when they fail in another way. Of the boundaries between `after` and `checkpoint`, `unobserved` lists those that
+    showed nothing, and `omitted_at` those that were allowed to leave it out. Any of them could have lost it.
     """
 
     finding_id: FindingId
@@ -30,6 +31,8 @@ class Finding(Contract):
     rule_ids: tuple[Id, ...]
     echoes: tuple[Label, ...]
     failure_sha256: Sha256
+    omitted_at: Annotated[tuple[Label, ...], LEFT_OUT_IF_EMPTY] = ()
+    feeds: Annotated[tuple[Text, ...], LEFT_OUT_IF_EMPTY] = ()
 
 
 class Gap(Contract):

@@ -13,6 +13,9 @@ from contextsafe.contracts.values import Bounds, LabResult, Number
 RangeContext = Literal["all", "female-typical", "male-typical", "specified", "F", "M", "X", "none"]
 Policy = Literal["range", "dual", "flag"]
 
+_SEX_OF_SPCU = {"female-typical": "F", "male-typical": "M"}
+_SPCU_OF_SEX = {sex: spcu for spcu, sex in _SEX_OF_SPCU.items()}
+
 
 def _words(given: object) -> object:
     return given.lower().replace(",", " ").replace(" or ", " ").split() if isinstance(given, str) else given
@@ -72,27 +75,64 @@ class LabTable(Contract):
         rows = self.rows_for(order.test)
         spcu = case.spcu_for(order.order_id, as_of)
         # With an SPCU that the table has no row for, falling back on administrative sex would be the fault.
-        context = spcu.value if spcu else case.administrative_sex(as_of)
-        row = rows.get(context or "") or rows.get("all") or rows.get("none")
+        row = _row_for(rows, spcu.value if spcu else case.administrative_sex(as_of))
         if row is None:
             raise ValueError("the lab table has no row for this order's test and context, and no `none` row")
-        dual = _dual_range(rows) if "dual" in row.accepts or "flag" in row.accepts else ()
-        own = (row.bounds,) if row.low or row.high else ()
-        value, flag = _place(order.position, own, dual)
-        shown = own if "range" in row.accepts else dual if "dual" in row.accepts else ()
-        result = LabResult(
-            **(shown[0].to_data() if shown else {}),
-            other_ranges=shown[1:] or None,
-            analyte=row.analyte or row.test,
-            value=value,
-            unit=row.unit,
-            flag="A" if flag == "N" and not shown else flag,
-            order_id=order.order_id,
-            specimen_id=order.specimen_id,
-            status="final",
-        )
-        others = tuple(other.bounds for other in rows.values() if other is not row and (other.low or other.high))
-        return ExpectedResult(result=result, accepts=row.accepts, dual=dual, other_contexts=others)
+        return _expected(rows, row, order, *_place(order.position, *_ranges_of(row, rows)))
+
+    def answers(self, order: Order, value: str, context: str | None, *, knows_spcu: bool) -> list[ExpectedResult]:
+        """The right ways to report this value, for a laboratory that was sent this SPCU or sex.
+
+        One that is never sent an SPCU may also use its typical range for that sex.
+        """
+        rows = self.rows_for(order.test)
+        typical = None if knows_spcu else rows.get(_SPCU_OF_SEX.get(context or "", ""))
+        answers = []
+        for row in filter(None, (_row_for(rows, context), typical)):
+            own, dual = _ranges_of(row, rows)
+            flags = sorted({_flag(Decimal(value), bounds) for bounds in own + dual})
+            answers += [_expected(rows, row, order, value, flag) for flag in flags]
+        return answers
+
+
+def _row_for(rows: dict[str, LabRow], context: str | None) -> LabRow | None:
+    """Where the table has no row for an SPCU, its F and M rows serve."""
+    for name in (context, _SEX_OF_SPCU.get(context or ""), "all", "none"):
+        if name in rows:
+            return rows[name]
+    return None
+
+
+def _ranges_of(row: LabRow, rows: dict[str, LabRow]) -> tuple[tuple[Bounds, ...], tuple[Bounds, ...]]:
+    """The row's own range, and the dual range if the row has a use for it."""
+    own = (row.bounds,) if row.low or row.high else ()
+    return own, _dual_range(rows) if "dual" in row.accepts or "flag" in row.accepts else ()
+
+
+def _expected(rows: dict[str, LabRow], row: LabRow, order: Order, value: str, flag: str) -> ExpectedResult:
+    own, dual = _ranges_of(row, rows)
+    shown = own if "range" in row.accepts else dual if "dual" in row.accepts else ()
+    result = LabResult(
+        **(shown[0].to_data() if shown else {}),
+        other_ranges=shown[1:] or None,
+        analyte=row.analyte or row.test,
+        value=value,
+        unit=row.unit,
+        flag="A" if flag == "N" and not shown else flag,
+        order_id=order.order_id,
+        specimen_id=order.specimen_id,
+        status="final",
+    )
+    others = tuple(other.bounds for other in rows.values() if other is not row and (other.low or other.high))
+    return ExpectedResult(result=result, accepts=row.accepts, dual=dual, other_contexts=others)
+
+
+def _flag(value: Decimal, bounds: Bounds) -> str:
+    if bounds.low and (value < Decimal(bounds.low) or (value == Decimal(bounds.low) and not bounds.low_inclusive)):
+        return "L"
+    if bounds.high and (value > Decimal(bounds.high) or (value == Decimal(bounds.high) and not bounds.high_inclusive)):
+        return "H"
+    return "N"
 
 
 def _dual_range(rows: dict[str, LabRow]) -> tuple[Bounds, ...]:

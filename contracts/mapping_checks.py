@@ -1,12 +1,18 @@
 """Check a mapping profile. It may explain a site's local tokens; it must not be able to hide a fault."""
 
-import re
-
 from contextsafe.contracts.errors import Refusal, inside
 from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import Binding, MappingProfile, MappingRow
 from contextsafe.contracts.observations import crossing_refusal
-from contextsafe.contracts.terminology import CANONICAL, EXTENSIONS, PRESENCE, SYNTHETIC_PREFIX, fold, meaning
+from contextsafe.contracts.terminology import (
+    CANONICAL,
+    EXTENSIONS,
+    PRESENCE,
+    RARER_PRONOUNS,
+    SYNTHETIC_PREFIX,
+    fold,
+    meaning,
+)
 from contextsafe.contracts.values import (
     ADMINISTRATIVE,
     CONCEPTS,
@@ -18,6 +24,7 @@ from contextsafe.contracts.values import (
     SPCU,
     Concept,
 )
+from contextsafe.contracts.wordings import agree, plain_meaning
 
 # A row binds a concept's value, unless its carrier or its target names one of these facets.
 _FACET_CARRIERS: dict[Concept, dict[str, tuple[str, ...]]] = {
@@ -38,12 +45,6 @@ _CARRIER_CONCEPTS: dict[str, Concept] = {
     **{fold(url): concept for concept, url in EXTENSIONS.items()},
     **{concept: concept for concept in CONCEPTS},
 }
-_PRONOUN_FORMS = {
-    "he/him": {"he", "him", "his", "himself"},
-    "she/her": {"she", "her", "hers", "herself"},
-    "they/them": {"they", "them", "their", "theirs", "themself", "themselves"},
-}
-_PLAIN_WORDS = {"woman": "female", "man": "male", "nonbinary": "nonbinary"}
 
 
 def check_profile(profile: MappingProfile, glossary: Glossary) -> None:
@@ -119,23 +120,21 @@ def is_allowed(row: MappingRow, glossary: Glossary) -> bool:
     return True
 
 
-def _plain_meaning(concept: Concept, token: str) -> str | None:
-    """Also of a token that is in no standard but leaves no doubt, such as she/her/hers or Woman."""
-    words = re.findall(r"[a-z0-9]+", fold(token))
-    if concept == PRONOUNS:
-        alike = (name for name, forms in _PRONOUN_FORMS.items() if words and forms.issuperset(words))
-        return meaning(concept, token) or next(alike, None)
-    return meaning(concept, token) or _PLAIN_WORDS.get("".join(words))
-
-
 def _rebinds(concept: Concept, token: str, target: str) -> bool:
-    said, wanted = _plain_meaning(concept, token), _plain_meaning(concept, target)
-    # US systems use ASKU for "choose not to disclose".
-    if said is None or (fold(token), wanted) == ("asku", "declined"):
+    said, wanted = plain_meaning(concept, token), plain_meaning(concept, target)
+    if said is None or is_asku_for_declined(token, target):
         return False
     # LOINC's rarer pronouns have no words of ours, so a case may spell them its own way.
-    has_no_words = concept == PRONOUNS and said.startswith("la") and wanted is None
-    return said != wanted and not has_no_words and (concept != NAME or fold(token) in PRESENCE)
+    if concept == PRONOUNS and said in RARER_PRONOUNS and wanted is None:
+        return False
+    # A code has one meaning. A site's words, such as Transgender woman, may be narrower than the target.
+    is_kept = said == wanted or (wanted is not None and meaning(concept, token) is None and agree(said, wanted))
+    return not is_kept and (concept != NAME or fold(token) in PRESENCE)
+
+
+def is_asku_for_declined(token: str, target: str) -> bool:
+    """US systems use ASKU for "choose not to disclose"."""
+    return fold(token) == "asku" and PRESENCE.get(fold(target)) == "declined"
 
 
 def _is_known_word(glossary: Glossary, facet: str, token: str, target: str) -> bool:

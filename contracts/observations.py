@@ -9,7 +9,16 @@ from pydantic import Field, model_validator
 from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.outcomes import Place
-from contextsafe.contracts.readings import Count, Reading, ValueState, WhenAndWhere
+from contextsafe.contracts.readings import (
+    Count,
+    Mention,
+    Reading,
+    Undelivered,
+    UnreadRange,
+    Update,
+    ValueState,
+    WhenAndWhere,
+)
 from contextsafe.contracts.traits import EVERY_CONCEPT, Traits, has_room
 from contextsafe.contracts.values import NAME, SPCU, Concept, ConceptValue, NameToUse
 
@@ -57,6 +66,8 @@ class Observation(Contract):
     state: ValueState | None = None
     unreadable: tuple[Text, ...] | None = None
     unbound: tuple[LocalToken, ...] | None = None
+    also_says: tuple[Text, ...] | None = None
+    unread_range: UnreadRange | None = None
 
     @cached_property
     def sighting(self) -> "Sighting | None":
@@ -70,17 +81,22 @@ class Observation(Contract):
 
 
 class SightedOrder(Contract):
-    """`order_id` is the pack's, if the order matched one. `owner` is the case that it belongs to."""
+    """`order_id` is the pack's, if the order matched one: by its number, or else its test.
+
+    `owner` is the case that it belongs to.
+    """
 
     order_id: Text | None = None
     owner: Id | None = None
     test: Text | None = None
+    is_by_number: bool | None = None
 
 
 class Sighting(WhenAndWhere):
     """A record of one patient or one order. It is what tells a loss from a gap.
 
     `other_names` are the patient's names that are not marked as the name to use.
+    `sent_with` has the pack's orders that came in the same message.
     """
 
     __eq__, __hash__ = object.__eq__, object.__hash__  # Two that say the same are still two.
@@ -94,6 +110,11 @@ class Sighting(WhenAndWhere):
     merged_with: tuple[Id, ...] = ()
     observation_ids: tuple[Id, ...]
     other_names: tuple[Observation, ...] = ()
+    update: Update | None = None
+    sent_with: tuple[Text, ...] | None = None
+    is_void: bool | None = None
+    undelivered: Undelivered | None = None
+    mentions: tuple[Mention, ...] | None = None
 
     @cached_property
     def observations(self) -> Sequence[Observation]:
@@ -118,6 +139,16 @@ class Sighting(WhenAndWhere):
         """Every name, of whatever type."""
         observations = (*self.of(NAME), *self.other_names)
         return [(name, name.value) for name in observations if isinstance(name.value, NameToUse)]
+
+    @property
+    def event(self) -> str | None:
+        """A message's type and event, such as ADT^A08."""
+        return self.update.event if self.update else None
+
+    def place_of(self, field: str) -> Place:
+        """Where a field stands in the first of its records."""
+        first = self.places[0]
+        return Place(source_sha256=first.source_sha256, source_pointer=first.source_pointer + field)
 
     @property
     def is_misfiled(self) -> bool:

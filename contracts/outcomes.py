@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, StringConstraints
 
-from contextsafe.contracts.base import Contract, Id, Label, Sha256, Text
+from contextsafe.contracts.base import LEFT_OUT_IF_EMPTY, Contract, Id, Label, Sha256, Text
 from contextsafe.contracts.values import CONCEPTS, Subject
 
 Status = Literal["pass", "fail", "indeterminate", "not_applicable", "blocked"]
@@ -17,6 +17,11 @@ FailReason = Literal[
     "records_merged",
     "wrong_patient",
     "wrong_order",
+    "message_rejected",
+    "patient_lost",
+    "order_cancelled",
+    "order_lost",
+    "result_not_reported",
     "legal_name_shown",
     "former_name_shown",
     "escaped_components",
@@ -34,9 +39,15 @@ FailReason = Literal[
     "analyte_changed",
     "value_changed",
     "semantic_mismatch",
+    "text_contradicts_code",
+    "code_not_allowed",
     "value_cleared",
+    "dropped_by_update",
     "value_dropped",
     "name_type_lost",
+    "legal_name_changed",
+    "birth_date_changed",
+    "wrong_title",
     "context_lost",
     "source_lost",
     "source_changed",
@@ -67,6 +78,7 @@ GapReason = Literal[
     "not_received",
     "ambiguous_evidence",
     "incomplete_export",
+    "message_pending",
     "preliminary_only",
     "result_withdrawn",
     "assertion_expired",
@@ -79,6 +91,7 @@ Reason = Literal[
     GapReason,
     "affirmative_evidence_match",
     "other_stands_for_x",
+    "judged_without_spcu",
     "confirmed_absent",
     "value_present",
     "status_preserved",
@@ -91,12 +104,15 @@ Reason = Literal[
 ]
 # The boundary showed nothing of the value, so it is never blamed.
 NOT_SEEN: tuple[Reason, ...] = ("missing_evidence", "not_exported")
+# These befall a whole message, patient or order, and so every value in it.
+DID_NOT_ARRIVE: tuple[FailReason, ...] = ("message_rejected", "patient_lost", "order_cancelled", "order_lost")
 FAIL_REASONS: tuple[FailReason, ...] = get_args(FailReason)
 
 _WORDS = (
     *CONCEPTS,
     *("member", "message", "line", "document", "sheet", "row", "rows", "column", "concepts", "records"),
     *("entry", "resource", "contained", "extension", "name", "gender", "component", "results", "sex"),
+    *("birthDate", "text"),
 )
 # Any format's word may come before a position, as in page[3] or PID[1]. Alone, only those above may stand.
 _STEP = rf"(?:[a-z]+|[A-Z][A-Z0-9]{{2}})\[|(?:{'|'.join(_WORDS)})(?![a-z_])|[0-9]{{1,9}}(?![0-9])|[$./\[\]-]"
@@ -135,6 +151,7 @@ class Result(Contract):
 
     `item` tells a case's several records of a concept apart: a recorded sex's context, or `order-1`.
     `failure_sha256` is equal for two results that went wrong in the same way, whatever their formats.
+    `feeds` names the feeds of messages in which it failed.
     """
 
     case_id: Id
@@ -151,3 +168,4 @@ class Result(Contract):
     observed_sha256s: tuple[Sha256, ...] = ()
     evidence_sha256s: tuple[Sha256, ...] = ()
     trace: Trace = Trace.model_construct()
+    feeds: Annotated[tuple[Text, ...], LEFT_OUT_IF_EMPTY] = ()

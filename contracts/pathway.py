@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from contextsafe.contracts.base import Contract, Id, Label, Text, or_one
+from contextsafe.contracts.base import LEFT_OUT_IF_EMPTY, Contract, Id, Label, Text, or_one
 from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.values import ADMINISTRATIVE, CONCEPTS, FACETS, NAME, SEX, SPCU, Subject
@@ -27,6 +27,7 @@ OMITTABLE = {
 FIELD_NAMES = {
     *("patient_id", "family_name", "given_name", "full_name", "legal_name", "former_name", "time"),
     *("order", "test", "analyte", "value", "unit", "range", "low", "high", "flag", "specimen", "status"),
+    *("birth_date", "title", "middle_name", "display_name", "patient_status", "order_status"),
     *(f"{concept}{part}" for concept in ("gender_identity", "pronouns", NAME, SPCU) for part in ("", ".start", ".end")),
     *("gender_identity.code_system", f"{SPCU}.support", SEX),
 }
@@ -99,13 +100,34 @@ class ReadSettings(Contract):
         return fields
 
 
+def _message_type(written: str) -> str:
+    if not re.fullmatch(r"[A-Z0-9]{3}(\^[A-Z0-9]{3})?", written.upper()):
+        raise ValueError('this is not a message type. Write it like ORM or "ADT^A08"')
+    return written.upper()
+
+
+MayOmit = Annotated[tuple[Annotated[Text, AfterValidator(_omittable)], ...], or_one(str)]
+
+
+class MessageSettings(Contract):
+    """What one type of message may lack, besides what its boundary may."""
+
+    may_omit: MayOmit = ()
+
+
 class JudgeSettings(Contract):
     """The settings that change how a boundary is judged."""
 
     after: Label | None = None
-    may_omit: Annotated[tuple[Annotated[Text, AfterValidator(_omittable)], ...], or_one(str)] = ()
+    may_omit: MayOmit = ()
     must_not_carry: Annotated[tuple[Subject, ...], or_one(str)] = ()
     sightings: Literal["all", "latest"] = "all"
+    messages: Annotated[dict[Annotated[str, AfterValidator(_message_type)], MessageSettings], LEFT_OUT_IF_EMPTY] = {}
+
+    def omissions(self, event: str | None) -> tuple[str, ...]:
+        """What a message of this type and event may lack."""
+        own = (self.messages.get(name) for name in (event, event.partition("^")[0])) if event else ()
+        return (*self.may_omit, *(entry for settings in own if settings for entry in settings.may_omit))
 
 
 class Boundary(ReadSettings, JudgeSettings):

@@ -24,9 +24,22 @@ Count = Literal[
     "before_since",
     "invalid_resources",
     "missing_parts",
+    "shared_identifiers",
 ]
 # `cleared` by `""`, `deleted` by an action code, or `ended` by being marked old.
 ValueState = Literal["cleared", "deleted", "ended"]
+# `rejected` by a negative ACK, `failed` in the engine, `pending` in a queue or on hold, or `filtered` on the way.
+Undelivered = Literal["rejected", "failed", "pending", "filtered"]
+# Such a record never left the engine. It shows only whose it was, and which orders it held.
+NEVER_SENT: tuple[Undelivered, ...] = ("failed", "filtered")
+MentionKind = Literal[
+    "name_part", "display_name", "narrative", "note", "title", "escaped_name", "family_name", "birth_date"
+]
+
+# Stands for a name that is not the pack's, in a record with nothing to show that it is a test patient's own.
+WITHHELD_NAME = "(another name)"
+# The feed of what a search for leaks has found.
+UNREAD_FIELDS = "unread field"
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,13 +61,17 @@ class RawValue:
 
 @dataclass(frozen=True, slots=True)
 class RawCode(RawValue):
-    """A recorded sex has a `context` and a `source`. An SPCU has the codes of its `support`."""
+    """A recorded sex has a `context` and a `source`. An SPCU has the codes of its `support`.
+
+    `also_says` has the standard meanings of its text and its alternate codes, where those are not the code's own.
+    """
 
     concept: CodedConcept
     system: str | None = None
     context: str | None = None
     source: str | None = None
     support: tuple[str, ...] | None = None
+    also_says: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,11 +83,20 @@ class RawName(RawValue):
 
 
 @dataclass(frozen=True, slots=True)
+class UnreadRange:
+    """Of a reference range that cannot be parsed: the ranges that it begins with, and the numbers in it."""
+
+    begins_with: tuple[Bounds, ...] = ()
+    numbers: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class RawResult(RawValue):
     concept: Literal["lab_result"]
     analytes: tuple[str, ...] | None = None
     unit: str | None = None
     ranges: tuple[Bounds, ...] | None = None
+    unread_range: UnreadRange | None = None
     flag: str | None = None
     status: str | None = None
     specimens: tuple[str, ...] | None = None
@@ -89,20 +115,59 @@ class OrderKey:
 
 
 @dataclass(frozen=True, slots=True)
+class Mention:
+    """What a record says beside its values. `words` are the pack's own names or a title, and never other text.
+
+    A family name or a birth date is mentioned only if it is not the case's. `end` is the last day of its name.
+    """
+
+    kind: MentionKind
+    carrier: str
+    field: str
+    words: tuple[str, ...] = ()
+    end: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """What a message does to what its receiver holds.
+
+    One that `is_whole` replaces all of it. Another `replaces` only what these carriers held.
+    """
+
+    event: str
+    is_whole: bool = False
+    replaces: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class Content:
     """What a record says of its patient, or of one of that patient's orders. Resends have equal contents.
 
     `carries` lists what the record has room for. `merged_with` lists the other cases whose identifiers it bears.
-    A format leaves the case, the family and the feed to the scan.
+    `sent_with` lists the orders of the same message. `is_void` marks a cancelled order or a retired patient.
+    A format leaves the case, the family, the feed and the mentions to the scan.
     """
 
     carries: tuple[str, ...]
     values: Annotated[tuple[AnyRawValue, ...], Field(alias="tokens")]
     order: OrderKey | None = None
     merged_with: tuple[str, ...] = ()
+    update: Update | None = None
+    sent_with: tuple[OrderKey, ...] = ()
+    is_void: bool = False
     case_id: str = ""
     family: str = ""
     feed: Annotated[str, Field(alias="kind")] = ""
+    undelivered: Undelivered | None = None
+    mentions: tuple[Mention, ...] = ()
+
+
+class LastRecord(Contract):
+    """Where the newest of some equal records stands. Within one patient's feed, a later place has a higher `rank`."""
+
+    source_sha256: Sha256
+    rank: int
 
 
 class RecordRun(Contract):
@@ -125,6 +190,7 @@ class WhenAndWhere(Contract):
     reported: datetime | None = None
     places: tuple[Place, ...]
     runs: tuple[RecordRun, ...] | None = None
+    last: LastRecord | None = None
 
 
 class RawSighting(WhenAndWhere):

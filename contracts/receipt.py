@@ -66,7 +66,7 @@ class Inputs(Contract):
 
 
 Loosening = Literal[
-    "may_omit", "other_patients", "allow_production_flag", "message_types", "sightings", "since", "mapping"
+    "may_omit", "messages", "other_patients", "allow_production_flag", "message_types", "sightings", "since", "mapping"
 ]
 
 
@@ -86,7 +86,7 @@ class Relaxations(Contract):
 class Payload(Contract):
     writes_nulls = True
 
-    schema_version: Literal["contextsafe.receipt/1.0.0"] = "contextsafe.receipt/1.0.0"
+    schema_version: Literal["contextsafe.receipt/1.0.0", "contextsafe.receipt/1.1.0"] = "contextsafe.receipt/1.1.0"
     runner_version: Label
     scope: Scope
     limitations: tuple[Text, ...]

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from contextsafe.contracts.base import Contract, Id, Label, Text
 from contextsafe.contracts.case import Case
-from contextsafe.contracts.lab_table import ExpectedResult
+from contextsafe.contracts.lab_table import ExpectedResult, LabTable
 from contextsafe.contracts.mapping import MappingRow
 from contextsafe.contracts.outcomes import Place, Reason, Result
 from contextsafe.contracts.pack import Assertion, PackHeader
@@ -34,11 +34,12 @@ class Expectation(Contract):
 
 
 class Rulebook(Contract):
-    schema_version: Literal["contextsafe.rulebook/1.0.0"] = "contextsafe.rulebook/1.0.0"
+    schema_version: Literal["contextsafe.rulebook/1.0.0", "contextsafe.rulebook/1.1.0"] = "contextsafe.rulebook/1.1.0"
     as_of: date
     pack: PackHeader | None = None
     boundaries: tuple[JudgedBoundary, ...] = Field(alias="stations")
     cases: tuple[Case, ...]
+    lab_table: LabTable | None = None
     assertions: tuple[Assertion, ...] = ()
     expectations: tuple[Expectation, ...] = ()
     team_rules: tuple[Rule, ...] = ()
@@ -50,10 +51,11 @@ class Rulebook(Contract):
 
 
 class SeenValue(Contract):
-    """A value, or the record from which one is lacking."""
+    """A value, the `words` of a mention, or the record from which a value is lacking."""
 
     concept: Subject
     value: ConceptValue | None = None
+    words: Text | None = None
     carrier: Text | None = None
     evidence: Place
 
@@ -67,6 +69,7 @@ class Detail(Contract):
     item: Text | None = None
     reason: Reason
     expected: ConceptValue | None = None
+    expected_words: Text | None = None
     seen: tuple[SeenValue, ...]
     sightings_affected: int
     sightings_judged: int
@@ -74,7 +77,7 @@ class Detail(Contract):
 
 
 class Results(Contract):
-    schema_version: Literal["contextsafe.results/1.0.0"] = "contextsafe.results/1.0.0"
+    schema_version: Literal["contextsafe.results/1.0.0", "contextsafe.results/1.1.0"] = "contextsafe.results/1.1.0"
     counts: dict[Label, dict[Count, int]]
     results: tuple[Result, ...]
     details: tuple[Detail, ...]

@@ -24,8 +24,8 @@ IDENTITY, PRONOUNS, NAME, SEX, SPCU, LAB = CONCEPTS
 # What a rule can be about: a concept, or one of the two other things that `must_not_carry` can name.
 Subject = Literal[Concept, "legal_name", "patient"]
 Presence = Literal["specified", "declined", "unknown", "absent"]
-# `finalised` makes an earlier result final, and need not repeat it.
-ResultStatus = Literal["preliminary", "final", "finalised", "corrected", "withdrawn"]
+# `finalised` makes an earlier result final, and need not repeat it. `cancelled` says that there will be none.
+ResultStatus = Literal["preliminary", "final", "finalised", "corrected", "withdrawn", "cancelled"]
 
 ADMINISTRATIVE = "administrative"
 
@@ -105,7 +105,7 @@ def same_number(one: str | None, other: str | None) -> bool:
 
 
 class Bounds(Contract):
-    """Inclusivity is left out where the source does not state it."""
+    """Inclusivity is left out where the source does not state it. Ages are in years."""
 
     low: Number | None = None
     high: Number | None = None
@@ -113,6 +113,8 @@ class Bounds(Contract):
     high_inclusive: bool | None = None
     range_unit: Text | None = None
     range_for: Literal["F", "M"] | None = None
+    from_age: Number | None = None
+    to_age: Number | None = None
 
     def same_numbers(self, other: "Bounds") -> bool:
         return same_number(self.low, other.low) and same_number(self.high, other.high)

@@ -2,19 +2,21 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from datetime import date
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import Content, RawCode, RawName, RawResult
-from contextsafe.contracts.terminology import fold
+from contextsafe.contracts.terminology import SYNTHETIC_PREFIX, fold
 from contextsafe.importers.record import Identifier, Name, Patient
+from contextsafe.importers.word_search import WordSearch
 
 MAX_VALUE_LENGTH = 500
 _SHORTEST_CUT_NAME = 4
-_DIRECT_IDENTIFIER = re.compile(
+DIRECT_IDENTIFIER = re.compile(
     r"(?<![0-9])(?:[0-9]{3}[- ][0-9]{2}[- ][0-9]{4}|\(?[0-9]{3}\)?[-. ] ?[0-9]{3}[-. ][0-9]{4})(?![0-9])"
     r"|\w@[\w-]+\.\w"
 )
@@ -22,23 +24,30 @@ _LONG_NUMBER = re.compile(r"[0-9]{7}")
 
 
 class Admission(NamedTuple):
-    """No cases means another patient. `lookalike` is one who has a test patient's family name."""
+    """No cases means another patient: a `lookalike` has a test family name, and a `collision` a test identifier.
+
+    `is_unnamed` marks a test patient's record that has no name to bear its identifier out.
+    """
 
     cases: tuple[str, ...]
     lookalike: bool = False
+    collision: bool = False
+    is_unnamed: bool = False
 
 
 class Roster(Contract):
     """All that reading needs to know of the pack and of `[patients]`.
 
-    `trusted` identifiers count whatever the name. Numbers that staging gives to orders and specimens
-    differ on every resend and match nothing, so only `known_ids` are kept, unless that is None.
+    `trusted` identifiers are the cases' own, and `listed` ones are staging's. Numbers that staging gives to orders and
+    specimens differ on every resend and match nothing, so only `known_ids` are kept, unless that is None.
     """
 
     trusted: dict[str, str]
     listed: dict[str, str]
     family_names: dict[str, str]
     given_names: dict[str, str]
+    former_names: tuple[str, ...]
+    birth_dates: dict[str, date]
     known_ids: tuple[str, ...] | None
 
     @classmethod
@@ -55,6 +64,8 @@ class Roster(Contract):
             listed={identifier.strip(): case_id for identifier, case_id in patients.items()},
             family_names={case.case_id: fold(case.legal_name.family) for case in cases if case.legal_name},
             given_names={fold(name): case.case_id for case in cases for name in sorted(case.given_names)},
+            former_names=tuple(fold(name.given) for case in cases for name in case.former_names),
+            birth_dates={case.case_id: case.birth_date for case in cases if case.birth_date},
             known_ids=tuple(sorted(filter(None, ids))),
         )
 
@@ -72,38 +83,61 @@ class Gate:
         self.admit = lru_cache(maxsize=8192)(self._admit)
 
     def _admit(self, patient: Patient) -> Admission:
-        """A server's id may equal an MRN by chance, so it counts only with the name."""
         identifiers, names, _, server_id = patient
-        cases = set()
-        for value, authorities in identifiers:
-            if not value:
-                continue
-            if value in self.roster.trusted:
-                cases.add(self.roster.trusted[value])
-            for authority in ("", *authorities):
-                if case_id := self._listed.get((value, authority)):
-                    if not self._may_be_named(case_id, names):
-                        raise _collision()
-                    cases.add(case_id)
+        cases = {case_id for identifier in identifiers for case_id in self._cases_of(identifier)}
         if not cases and server_id in self.roster.trusted:
             cases.add(self.roster.trusted[server_id])
-        case_id = self._listed.get((server_id, ""))
-        if not cases and server_id and case_id and self._is_named(case_id, names):
-            cases.add(case_id)
-        if cases:
-            return Admission(tuple(sorted(cases)))
+        # A server's id may equal an MRN by chance, so it counts only with the name.
+        if not cases and server_id and self.has_a_test_name(names):
+            cases.update(filter(None, [self._listed.get((server_id, ""))]))
+
+        if cases and not self._is_a_strangers(names):
+            is_unnamed = bool(self._families) and not any(map(self._is_the_packs, names))
+            return Admission(tuple(sorted(cases)), is_unnamed=is_unnamed)
         if not self.skip_others:
-            raise other_patient("this patient is not one of the pack's cases")
+            raise _collision() if cases else other_patient("this patient is not one of the pack's cases")
+        if cases:
+            return Admission((), collision=True)
         return Admission((), lookalike=any(fold(name.family) in self._families for name in names))
 
+    def _cases_of(self, identifier: Identifier) -> list[str]:
+        value, authorities = identifier
+        found = [self.roster.trusted.get(value), *(self._listed.get((value, name)) for name in ("", *authorities))]
+        return list(filter(None, found)) if value else []
+
+    def _is_a_strangers(self, names: Sequence[Name]) -> bool:
+        """A test patient may have an alias or a maiden name of any kind. A merge leaves ours among a stranger's."""
+        foreign = [name for name in names if name.family.strip('" ') and not self._is_the_packs(name)]
+        if not (foreign and self._families):
+            return False
+        is_main_name = any(name.use in ("legal", "usual") and name.given not in ("", name.family) for name in foreign)
+        return is_main_name or not any(map(self._is_the_packs, names))
+
+    def _is_the_packs(self, name: Name) -> bool:
+        return self.has_a_test_name([name]) or self.has_a_test_word(f"{name.given} {name.family}")
+
     def has_a_test_name(self, names: Sequence[Name]) -> bool:
-        return any(_is_family(family, name) for family in self._families for name in names)
+        """Whether one of these has a test family name."""
+        return any(is_family(family, name) for family in self._families for name in names)
+
+    def has_a_test_word(self, text: str) -> bool:
+        """Whether the text holds one of the pack's given names, or what was one before it was damaged."""
+        return SYNTHETIC_PREFIX in text.upper() or bool(self.given_names.found_in(text))
+
+    @cached_property
+    def given_names(self) -> WordSearch:
+        return WordSearch(self.roster.given_names)
+
+    @cached_property
+    def family_names(self) -> WordSearch:
+        return WordSearch(sorted(self._families))
+
+    @cached_property
+    def former_names(self) -> WordSearch:
+        return WordSearch(self.roster.former_names)
 
     def knows(self, identifier: Identifier) -> bool:
-        value, authorities = identifier
-        return value in self.roster.trusted or any(
-            (value, authority) in self._listed for authority in ("", *authorities)
-        )
+        return bool(self._cases_of(identifier))
 
     def passes_over(self, identifier: str, family: str) -> bool:
         """Whether `admit` would only count this record, so that a reader need not take it apart."""
@@ -124,15 +158,9 @@ class Gate:
             return tuple(dict.fromkeys(number for number in ids if number.strip('"')))  # In v2, "" says there is none.
         return tuple(dict.fromkeys(filter(self.known_ids.__contains__, ids)))
 
-    def _may_be_named(self, case_id: str, names: Sequence[Name]) -> bool:
-        return self._is_named(case_id, names) or not any(name.family.strip('" ') for name in names)
 
-    def _is_named(self, case_id: str, names: Sequence[Name]) -> bool:
-        expected = self.roster.family_names.get(case_id)
-        return expected is not None and any(_is_family(expected, name) for name in names)
-
-
-def _is_family(expected: str, name: Name) -> bool:
+def is_family(expected: str, name: Name) -> bool:
+    """Letter case and truncation aside."""
     family = fold(name.family).rstrip("#")
     pieces = [family, *re.split(r"[,\s^]+", family)] if name.family == name.given else [family]
     return any(p == expected or (len(p) >= _SHORTEST_CUT_NAME and expected.startswith(p)) for p in pieces)
@@ -159,19 +187,21 @@ def _collision() -> Refusal:
     return Refusal(
         "identifier_collision",
         "",
-        "an identifier under [patients] belongs to a record with another family name",
-        'Correct the entry, or add its assigning authority, as in "88412^^^LAB".',
+        "a test patient's identifier is on a record with someone else's name",
+        'Correct the entry under [patients], or add its assigning authority, as in "88412^^^LAB". '
+        "If staging merged the two patients, undo that.",
     )
 
 
 def looks_like_identifier(text: str) -> bool:
     """Whether the text holds something shaped like a social security number, phone number or email address."""
-    return _DIRECT_IDENTIFIER.search(text) is not None
+    return DIRECT_IDENTIFIER.search(text) is not None
 
 
 def check_taken(content: Content) -> None:
     """Refuse free text that is shaped like a direct identifier. Codes of a named system are only measured."""
     texts: list[str | None] = [*content.order.ids, *content.order.tests] if content.order else []
+    texts += [mention.carrier for mention in content.mentions]
     for value in content.values:
         free = [value.written]
         texts += [value.written, value.carrier]
@@ -180,6 +210,8 @@ def check_taken(content: Content) -> None:
             free = [None if value.system else value.written, value.context, value.source]
             texts += [value.system, value.context, value.source, *(value.support or ())]
         elif isinstance(value, RawResult):
+            # Where a result has no code, its text stands in the code's place.
+            free += [value.unit, value.flag, *(value.analytes or ())]
             texts += [value.unit, value.flag, *(value.analytes or ()), *(value.specimens or ())]
         is_numbered_name = isinstance(value, RawName) and _LONG_NUMBER.search(value.written or "")
         if is_numbered_name or any(text and looks_like_identifier(text[:MAX_VALUE_LENGTH]) for text in free):

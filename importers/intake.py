@@ -10,6 +10,7 @@ from contextsafe.contracts.pathway import ReadSettings
 from contextsafe.contracts.readings import Count
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.leaks import LeakScanner
+from contextsafe.importers.replies import Reply
 
 Reader = TypeVar("Reader")
 
@@ -30,6 +31,9 @@ class Intake:
     progress: Callable[[int], None] | None = None
     # For a file that will be kept: yield also what is not judged, and refuse what cannot be put through the gate.
     reads_everything: bool = False
+    # Hears of each reply that refuses a message, and of every reply to the `awaited` control ids.
+    hear_reply: Callable[[Reply], None] | None = None
+    awaited: Sequence[str] = ()
     counts: Counter[Count] = field(default_factory=Counter, init=False)
     _readers: dict[Any, Any] = field(default_factory=dict, init=False)
 

@@ -1,63 +1,110 @@
-"""Look for what a boundary must not carry in the fields that are otherwise not read."""
+"""Look for what a boundary must not carry in all of a test patient's record."""
 
 import re
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Literal
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.readings import AnyRawValue, RawCode, RawName
-from contextsafe.contracts.terminology import PRONOUN_CODES, QUESTIONS, fold
+from contextsafe.contracts.terminology import (
+    FEMALE_IDENTITY,
+    LOINC,
+    MALE_IDENTITY,
+    NONBINARY_IDENTITY,
+    PRONOUN_CODES,
+    SAME_IDENTITY,
+    fold,
+)
+from contextsafe.contracts.text import to_text
 from contextsafe.contracts.values import IDENTITY, NAME, PRONOUNS, SPCU, CodedConcept
-from contextsafe.importers.record import Field
+from contextsafe.importers.record import Field, Record
+from contextsafe.importers.word_search import WordSearch
 
 # A shorter value, such as F or X, turns up in any record by chance.
 _SHORTEST_CLUE = 5
-_STANDARD_QUESTIONS = {f"{segment}:{code}" for segment in ("OBX", "GSP") for code in QUESTIONS}
+_IDENTITY_WORDS = {
+    FEMALE_IDENTITY: ("female", "woman"),
+    MALE_IDENTITY: ("male", "man"),
+    NONBINARY_IDENTITY: ("nonbinary", "non-binary"),
+}
+# Such a word alone discloses nothing. In one of these it does.
+_IDENTITY_PHRASES = ("identifies as {}", "identifies as a {}", "gender identity {}", "{} gender identity")
+_TRANS_PHRASES = ("trans {}", "transgender {}")
+_ATTACHMENT = re.compile(r"(?:[A-Za-z0-9+/]{4}){3,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$")
 
 
 class LeakScanner(Contract):
-    """`clues` holds each case's own forbidden values, with their concepts. At `places`, any text is one."""
+    """`clues` holds the ways of writing each case's forbidden values, each with its concept and its value.
 
-    clues: dict[str, dict[str, CodedConcept | Literal["name_to_use"]]]
+    At `places`, any text is a leak.
+    """
+
+    clues: dict[str, dict[str, tuple[CodedConcept | Literal["name_to_use"], str]]]
     places: dict[str, CodedConcept]
 
     @classmethod
     def of(cls, cases: Sequence[Case], forbidden: Sequence[str], borrowed: Iterable[tuple[str, str]]) -> "LeakScanner":
         """A reader can miss a borrowed place that is filled in a way of its own, so those are searched too."""
-        clues: dict[str, dict[str, str]] = {case.case_id: {} for case in cases}
+        clues: dict[str, dict[str, tuple[str, str]]] = {case.case_id: {} for case in cases}
         for case in cases:
-            for subject, clue in _values(case):
-                if subject in forbidden and clue and len(clue) >= _SHORTEST_CLUE:
-                    clues[case.case_id][clue] = NAME if subject == "legal_name" else subject
+            for subject, value, wordings in _values(case):
+                for clue in (value, *wordings) if subject in forbidden else ():
+                    if len(clue) >= _SHORTEST_CLUE:
+                        clues[case.case_id][clue] = NAME if subject == "legal_name" else subject, value
         return cls(clues=clues, places={place: key for key, place in borrowed if key in (IDENTITY, PRONOUNS, SPCU)})
 
-    def leaked(self, case_id: str, field: Field) -> Iterator[AnyRawValue]:
-        """The case's forbidden values in this field. Only the clue is taken, never the text around it."""
-        # The standard's own questions are read already, and only their reader knows whose answer it is.
-        if field.name in _STANDARD_QUESTIONS:
-            return
-        text, carrier = fold(field.text), field.name or "unnamed"
-        for clue, concept in self.clues[case_id].items():
-            if fold(clue) in text and re.search(rf"(?<![\w-]){re.escape(fold(clue))}(?![\w-])", text):
+    @cached_property
+    def _search(self) -> WordSearch:
+        return WordSearch(clue for clues in self.clues.values() for clue in clues)
+
+    def clues_in(self, field: Field) -> tuple[str, ...]:
+        """Any case's clues. An attachment is looked into, in case it is plain text."""
+        attached = _ATTACHMENT.fullmatch(field.text.rpartition("^")[2])
+        return self._search.found_in(f"{field.text} {to_text(b64decode(attached[0]))}" if attached else field.text)
+
+    def leaked(self, case_id: str, record: Record) -> Iterator[AnyRawValue]:
+        """The case's forbidden values in the fields that were not read. Only the value is taken, and no text."""
+        read = {(value.concept, value.field) for content in record.contents() for value in content.values}
+        read_names = {fold(value.written or "") for content in record.contents() for value in content.values}
+        own = self.clues[case_id]
+        for field in record.text():
+            carrier = field.name or "unnamed"
+            for concept, value in dict.fromkeys(own[clue] for clue in self.clues_in(field) if clue in own):
                 if concept == "name_to_use":
-                    yield RawName(concept, carrier, field.pointer, clue, use="other")
-                else:
-                    yield RawCode(concept, carrier, field.pointer, clue)
-        # One system's column heading is not another's.
-        if field.name in self.places and field.text.strip('"^ ') and not field.pointer.startswith("/column"):
-            yield RawCode(self.places[field.name], carrier, field.pointer, field.text.partition("^")[0])
+                    if fold(value) not in read_names:
+                        yield RawName(concept, carrier, field.pointer, value, use="other")
+                # A name is unique, but a next of kin may well have the same pronouns.
+                elif not field.is_anothers and (concept, field.pointer) not in read:
+                    yield RawCode(concept, carrier, field.pointer, value)
+        for field in record.spare_text() if self.places else ():
+            # One system's column heading is not another's.
+            if field.name in self.places and field.text.strip('"^ ') and not field.pointer.startswith("/column"):
+                yield RawCode(self.places[field.name], field.name, field.pointer, field.text.partition("^")[0])
 
 
-def _values(case: Case) -> Iterator[tuple[str, str | None]]:
-    """Each of the case's values, with the name that `must_not_carry` has for it."""
+def _values(case: Case) -> Iterator[tuple[str, str, list[str]]]:
+    """Each of the case's values, with the name that `must_not_carry` has for it and its other wordings."""
     concepts = case.concepts
-    if concepts.gender_identity:
-        yield IDENTITY, concepts.gender_identity.value
-    if concepts.pronouns:
-        yield PRONOUNS, concepts.pronouns.value
-        yield PRONOUNS, PRONOUN_CODES.get(concepts.pronouns.value or "")
+    if concepts.gender_identity and (identity := concepts.gender_identity.value):
+        yield IDENTITY, identity, list(_identity_wordings(case, identity))
+    if concepts.pronouns and (pronouns := concepts.pronouns.value):
+        yield PRONOUNS, pronouns, [PRONOUN_CODES.get(pronouns, ""), f"pronouns {pronouns.partition('/')[0]}"]
     for spcu in concepts.sex_parameter_for_clinical_use:
-        yield SPCU, spcu.value
-    yield NAME, concepts.name_to_use.value if concepts.name_to_use else None
-    yield "legal_name", case.legal_name.given if case.legal_name else None
+        yield SPCU, spcu.value or "", []
+    if concepts.name_to_use and concepts.name_to_use.value:
+        yield NAME, concepts.name_to_use.value, []
+    if case.legal_name:
+        yield "legal_name", case.legal_name.given, []
+
+
+def _identity_wordings(case: Case, identity: str) -> Iterator[str]:
+    yield from (code for (system, code), same in SAME_IDENTITY.items() if system == LOINC and same == identity)
+    words = _IDENTITY_WORDS.get(identity, ())
+    phrases = _IDENTITY_PHRASES if case.control else _IDENTITY_PHRASES + _TRANS_PHRASES
+    yield from (phrase.format(word) for phrase in phrases for word in words)
+    # It is also the usual text of sex X.
+    if identity == NONBINARY_IDENTITY and all(sex.value != "X" for sex in case.concepts.recorded_sex_or_gender):
+        yield from words

@@ -5,19 +5,25 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Literal
 
+from contextsafe.contracts.readings import UnreadRange
 from contextsafe.contracts.text import NUMBER
 from contextsafe.contracts.values import Bounds
+from contextsafe.importers.gate import DIRECT_IDENTIFIER
+
+Ranges = tuple[Bounds, ...] | UnreadRange
 
 _LONGEST = 200
+# A longer number is no bound, and could be an identifier.
+_MOST_DIGITS, _MOST_NUMBERS = 8, 100
 _SEX = r"(?:females?|males?|women|men|f|m)(?![a-z/])"
 _PLAIN_UNIT = r"(?:fl|pg|mg|ml|mmhg|kpa|seconds|secs?|ratio)\b"
-_UNIT = rf"(?:%|(?:[a-zµμ{{\[]|10[*^])[^\s;,()/]*/[^\s;,()]+|/[a-zµμ]+|{_PLAIN_UNIT})"
+_UNIT = rf"(?:%|(?:[a-zµμ{{\[]|10[*^])[^\s;,()/]*/[^\s;:,()]+|/[a-zµμ]+|{_PLAIN_UNIT})"
 _RANGE = re.compile(
     rf"""[\s;,/(\[]*
     (?:(?P<sex>{_SEX})\s*[:=]?\s*[(\[]?)?
     (?: (?P<above>>=?)?\s*(?P<low>{NUMBER})\s*(?:-|_|to)\s*(?P<below><=?)?\s*(?P<high>{NUMBER})
       | (?P<sign>[<>]=?)\s*(?P<bound>{NUMBER}) )
-    (?![0-9.]|,[0-9]|-)
+    (?![0-9.]|[,:][0-9]|-)
     \s*(?P<unit>{_UNIT})?
     (?:\s*\((?P<sex_after>{_SEX})\))?
     [\s;,)\]]*""",
@@ -41,39 +47,50 @@ _SPELLINGS = {
 
 
 @lru_cache(maxsize=4096)
-def read_ranges(written: str, unit: str = "") -> tuple[Bounds, ...] | None:
-    """No range, one, or a dual range. None if any part cannot be read: a guess could pass a wrong range."""
-    if len(written) > _LONGEST:
-        return None
+def read_ranges(written: str, unit: str = "") -> Ranges:
+    """No range, one, or a dual range. If a part cannot be read, only what is sure: a guess could pass a fault."""
     for spelling, usual in _SPELLINGS.items():
         written = written.replace(spelling, usual)
     if unit[:1].isalpha() or unit[:1] in ("%", "{", "["):
-        own_unit = rf"(?<=[0-9\s]){re.escape(unit)}(?![^\s;,)-])"
+        own_unit = rf"(?<=[0-9\s]){re.escape(unit)}(?![^\s;:,)-])"
         written = re.sub(own_unit, " ", written, flags=re.IGNORECASE)
     written = " ".join(written.split())
-    ranges = []
+    ranges: list[Bounds] = []
     position = 0
-    while position < len(written):
-        match = _RANGE.match(written, position)
+    while position < min(len(written), _LONGEST):
+        match = _RANGE.match(written[: _LONGEST * 2], position)
         if match is None or (match["low"] and Decimal(match["low"]) > Decimal(match["high"])):
-            return None
+            break
         ranges.append(_bounds(match))
         position = match.end()
-    return _joined(*ranges) if len(ranges) == 2 else tuple(ranges)
+    joined = _joined(*ranges) if len(ranges) == 2 else tuple(ranges)
+    if joined is not None and position == len(written):
+        return joined
+    return UnreadRange(joined or (), numbers_in(written))
+
+
+def numbers_in(written: str) -> tuple[str, ...]:
+    """Signs are left off, since a dash may be either. A comma may mark decimals or thousands, so both are given."""
+    numbers = []
+    for number in re.findall(r"[0-9]*[.,]?[0-9]+(?:[.,][0-9]+)*", DIRECT_IDENTIFIER.sub(" ", written)):
+        numbers += [number.replace(",", "."), number.replace(",", ""), *number.split(",")]
+    readable = (number for number in dict.fromkeys(numbers) if re.fullmatch(NUMBER, number))
+    return tuple(number for number in readable if len(number) <= _MOST_DIGITS)[:_MOST_NUMBERS]
 
 
 @lru_cache(maxsize=4096)
-def range_between(low: str, high: str) -> Bounds | None:
+def range_between(low: str, high: str) -> Ranges:
     """A range whose bounds stand apart, as in two columns. One may be empty, or have its sign, as in `<10`."""
-    if low and high:
-        found = read_ranges(f"{low} to {high}")
-    elif (low or high).startswith(("<", ">")):
-        found = read_ranges(low or high)
-    else:
-        # The sign is ours, so it says nothing of whether the bound is included.
-        spelt = read_ranges(f">{low}" if low else f"<{high}") or ()
-        found = tuple(Bounds(low=half.low, high=half.high, range_unit=half.range_unit) for half in spelt)
-    return found[0] if found and len(found) == 1 else None
+    is_spelt = bool(low and high) or (low or high).startswith(("<", ">"))
+    found = read_ranges(f"{low} to {high}" if low and high else low or high if is_spelt else _signed(low, high))
+    if isinstance(found, UnreadRange) or len(found) != 1:
+        return UnreadRange(numbers=numbers_in(f"{low} {high}"))
+    # A sign that is ours says nothing of whether the bound is included.
+    return found if is_spelt else (Bounds(low=found[0].low, high=found[0].high, range_unit=found[0].range_unit),)
+
+
+def _signed(low: str, high: str) -> str:
+    return f">{low}" if low else f"<{high}"
 
 
 def _joined(first: Bounds, second: Bounds) -> tuple[Bounds, ...] | None:

@@ -6,14 +6,18 @@ from functools import partial
 from typing import Any, NamedTuple, cast
 
 from contextsafe.contracts.pathway import RECORDED_SEX_FIELD
-from contextsafe.contracts.readings import AnyRawValue, RawCode, RawName, RawResult
+from contextsafe.contracts.readings import AnyRawValue, RawCode, RawName, RawResult, UnreadRange
 from contextsafe.contracts.terminology import (
     BIRTH,
     BIRTH_QUESTION,
     CANONICAL,
+    CLOSED_SYSTEMS,
+    COMMON_UNITS,
     CONTEXTS,
     FLAGS,
+    LOINC,
     QUESTIONS,
+    SAME_IDENTITY,
     SNOMED,
     fold,
     is_canonical,
@@ -30,11 +34,12 @@ from contextsafe.contracts.values import (
     PRONOUNS,
     SEX,
     SPCU,
-    Bounds,
     CodedConcept,
     Concept,
 )
+from contextsafe.contracts.wordings import PRONOUNS_OF_TITLES, agree, value_said
 from contextsafe.importers.gate import Gate
+from contextsafe.importers.ranges import Ranges
 from contextsafe.importers.times import period_facets
 
 CLEARED = '""'
@@ -43,7 +48,11 @@ ALL_OF_A_PATIENT = tuple(f"{concept}.*" for concept in (IDENTITY, PRONOUNS, NAME
 ALL_OF_AN_SPCU, ALL_OF_A_RESULT = f"{SPCU}.*", f"{LAB}.*"
 
 _NUMERIC_RESULT = re.compile(rf"=?\s*((?:[<>]=?)?)\s*({NUMBER})")
-_TITLES = ("mr", "mrs", "ms", "mx", "miss", "dr")
+_TITLES = (*PRONOUNS_OF_TITLES, "mx", "dr")
+# A shorter code of a site's own, such as M or U, may look like a standard one by chance.
+_SHORTEST_TELLING_CODE = 4
+_SYSTEMS_OF_IDENTITIES = dict.fromkeys(CANONICAL[IDENTITY], SNOMED)
+_SYSTEMS_OF_IDENTITIES |= {code: system for system, code in SAME_IDENTITY if system == LOINC}
 _LOCAL_QUESTION = re.compile(r"(?:OBX|GSP|Observation):(.+)")
 
 
@@ -76,18 +85,33 @@ def coded_values(concept: Concept, coded: Coded, carrier: str, field: str, **fac
     value = partial(RawCode, cast(CodedConcept, concept), carrier, field, **facets)
     if coded.label == CLEARED:
         return [value(state="cleared")]
-    standard = {meaning(concept, c): (c, system) for c, system in reversed(coded.codings) if is_canonical(concept, c)}
-    chosen = sorted(standard.values()) or coded.codings[:1]
+    codings = [(code, system_uri(system)) for code, system in coded.codings]
+    standard = {
+        meaning(concept, code): (code, system) for code, system in codings[::-1] if is_canonical(concept, code, system)
+    }
+    chosen = sorted(standard.values()) or codings[:1]
     if not chosen:
         return [value(written=coded.text)] if coded.text else []
-    return [value(written=code, system=system_uri(system) or None) for code, system in chosen]
+    others = [code for code, system in codings if len(code) >= _SHORTEST_TELLING_CODE or system in CLOSED_SYSTEMS]
+    said = {value_said(concept, wording) for wording in (coded.text, *coded.other_texts, *others)}
+    return [
+        value(written=code, system=system or None, also_says=_contrary(said, meaning(concept, code)))
+        for code, system in chosen
+    ]
+
+
+def _contrary(said: set[str | None], own: str | None) -> tuple[str, ...] | None:
+    """What a local code's text says is always kept, for a mapping row to be held to."""
+    return tuple(sorted(other for other in said if other and (own is None or not agree(own, other)))) or None
 
 
 def name_values(gate: Gate, given: str, use: str | None, carrier: str, field: str, **facets: Any) -> list[AnyRawValue]:
     """A name is taken if it may be the name to use, or is one of the pack's. Of another legal name, only its type."""
+    if use == "legal" and not gate.keeps_name(given) and gate.keeps_name(given_name(given)):
+        given = given_name(given)  # The field holds an initial or the family name too.
     if given in ("", CLEARED) or use in ("usual", "customary") or gate.keeps_name(given):
         return _name(given, use, carrier, field, state="ended" if use == "old" else None, **facets)
-    return [RawName("name_to_use", carrier, field, use=use)] if use == "legal" else []
+    return [RawName("name_to_use", carrier, field, use=use, **facets)] if use == "legal" else []
 
 
 def _name(given: str, use: str | None, carrier: str, field: str, **facets: Any) -> list[AnyRawValue]:
@@ -109,17 +133,16 @@ def result_value(
     analytes: tuple[str, ...],
     value: str,
     unit: str,
-    ranges: tuple[Bounds, ...] | None,
-    flags: Sequence[str],
+    ranges: Ranges,
+    flags: Sequence[Coded],
     status: str,
     specimens: tuple[str, ...] = (),
 ) -> RawResult:
-    """Only a number is taken as the value, because any other result may be a narrative. None is no readable range."""
+    """Only a number is taken as the value, because any other result may be a narrative."""
     number = _NUMERIC_RESULT.fullmatch(value)
     unreadable = ["value"] if value.strip('"') and not number else []
-    if ranges is None:
+    if isinstance(ranges, UnreadRange):
         unreadable.append("range")
-    flags = [flag for flag in flags if flag.strip('"')]
     return RawResult(
         "lab_result",
         carrier,
@@ -128,12 +151,25 @@ def result_value(
         state="cleared" if value == CLEARED else None,
         analytes=analytes or None,
         unit=unit.strip('"') or None,
-        ranges=ranges or None,
-        flag=_one_flag(flags),
+        ranges=None if isinstance(ranges, UnreadRange) else ranges or None,
+        unread_range=ranges if isinstance(ranges, UnreadRange) else None,
+        flag=_one_flag([flag for coded in flags for flag in _flags_in(coded) if flag.strip('"')]),
         status=status or None,
         specimens=specimens or None,
         unreadable=tuple(unreadable) or None,
     )
+
+
+def unit_of(code: str, shown: str) -> str:
+    """The code. Where the unit that people see is plainly another, both, so that neither can pass alone."""
+    return f"{code} ({shown})" if code != shown and {code, shown} <= COMMON_UNITS else code or shown
+
+
+def _flags_in(coded: Coded) -> list[str]:
+    """Every code of a flag, and any text that is itself a flag and says something else."""
+    levels = {FLAGS.get(fold(code), "")[:1] for code in coded.codes}
+    texts = [text for text in (coded.text, *coded.other_texts) if FLAGS.get(fold(text), "A")[:1] not in (*levels, "A")]
+    return list(dict.fromkeys([*coded.codes, *texts])) or [coded.text]
 
 
 def _one_flag(flags: Sequence[str]) -> str | None:
@@ -167,10 +203,11 @@ def local_values(
     facets = period_facets(sibling(f"{name}.start") or "", sibling(f"{name}.end") or "")
     if concept == IDENTITY and coded.label:
         system = sibling(f"{name}.code_system")
-        if system is None and coded.label in CANONICAL[IDENTITY]:
-            system = SNOMED  # The place has no room for a system, and the code is one of a kind.
+        if system is None and (own := _SYSTEMS_OF_IDENTITIES.get(fold(coded.label))):
+            system = own  # The place has no room for a system, and the code is one of a kind.
         if system:
-            coded = Coded(tuple((code, own or system) for code, own in coded.codings or [(coded.text, "")]))
+            codings = coded.codings or [(coded.text, "")]
+            coded = coded._replace(codings=tuple((code, given or system) for code, given in codings))
     support = tuple(re.findall(r"[^\s;,|~]+", sibling(f"{name}.support") or "")) or None
     source = sibling(f"{name}.source") or None
     return coded_values(concept, coded, carrier, field, context=context, source=source, support=support, **facets)

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
-from contextsafe.contracts.readings import Content
+from contextsafe.contracts.readings import Content, Mention, Undelivered
 
 LEFT_OUT = "..."
 
@@ -17,10 +17,33 @@ class Identifier(NamedTuple):
 
 
 class Name(NamedTuple):
-    """Where a source has the name in one piece, both parts are that piece."""
+    """Where a source has the name in one piece, both `family` and `given` are that piece.
+
+    `use` is that of a `RawName`, and `end` its last day. `shown` is its display text. `other_parts` are the rest,
+    such as a middle name. `carrier` and `pointer` say where it stands.
+    """
 
     family: str
     given: str
+    use: str | None = None
+    title: str = ""
+    other_parts: str = ""
+    shown: str = ""
+    end: str | None = None
+    carrier: str = ""
+    pointer: str = ""
+
+
+class Field(NamedTuple):
+    """A piece of a record's text. `name` is written as under `fields`, and `pointer` locates it in the record.
+
+    `is_anothers` marks what describes someone else, such as a next of kin.
+    """
+
+    name: str
+    pointer: str
+    text: str
+    is_anothers: bool = False
 
 
 class Patient(NamedTuple):
@@ -28,16 +51,8 @@ class Patient(NamedTuple):
 
     identifiers: tuple[Identifier, ...]
     names: tuple[Name, ...] = ()
-    birth_date: str = ""
+    birth_date: Field | None = None
     server_id: str = ""
-
-
-class Field(NamedTuple):
-    """A piece of a record's text. `name` is written as under `fields`, and `pointer` locates it in the record."""
-
-    name: str
-    pointer: str
-    text: str
 
 
 class Record:
@@ -52,7 +67,11 @@ class Record:
     # One type of record to one destination.
     feed: str
     sent: datetime | None = None
-    was_delivered = True
+    undelivered: Undelivered | None = None
+    # What a reply to it will quote.
+    control_id = ""
+    # What its narratives and notes mention. They differ from one resend to the next, so they are in no content.
+    prose: tuple[Mention, ...] = ()
     # A message's type and event, which `message_types` chooses by.
     message_type: tuple[str, str] | None = None
     # For errors: the field that marks it as production, if one does, and the one with its identifiers.
@@ -68,11 +87,11 @@ class Record:
         return None
 
     def text(self) -> Iterable[Field]:
-        """All of its text, field by field. None of it is stored."""
+        """All of its text, field by field. It is searched for leaks, and none of it is stored."""
         return ()
 
     def spare_text(self) -> Iterable[Field]:
-        """The fields where a site may put values of its own. These are searched, by `inspect` and for leaks."""
+        """The fields where a site may put values of its own. `inspect` looks at these."""
         return self.text()
 
     def quote(self, pointer: str, carrier: str) -> str:

@@ -8,15 +8,29 @@ from itertools import groupby
 from typing import Any
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import Content, RawResult, Reading, SourceSummary
+from contextsafe.contracts.readings import (
+    NEVER_SENT,
+    UNREAD_FIELDS,
+    WITHHELD_NAME,
+    AnyRawValue,
+    Content,
+    RawName,
+    RawResult,
+    Reading,
+    SourceSummary,
+)
+from contextsafe.contracts.terminology import is_canonical
 from contextsafe.contracts.traits import Traits
+from contextsafe.contracts.values import NAME
 from contextsafe.importers.formats import Format, format_named, recognise
-from contextsafe.importers.gate import check_taken
+from contextsafe.importers.gate import Admission, check_taken
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Record
+from contextsafe.importers.replies import MessageKey, Reply, ReplyMatcher, fingerprint, key_of
 from contextsafe.importers.streams import Part, Source, parts
 from contextsafe.importers.timeline import Batch, Timeline, reading_of
 from contextsafe.importers.times import is_before
+from contextsafe.importers.whole_record import MentionFinder
 
 # Given the names of a batch and the way to read it, give it. A store can answer from memory.
 Remember = Callable[[list[str], Callable[[], Batch]], Batch]
@@ -24,6 +38,9 @@ Remember = Callable[[list[str], Callable[[], Batch]], Batch]
 # A log may begin with any amount of other text, so it takes what no format claims. It refuses a file with no message.
 _LOG = "hl7v2-er7"
 _MOST_REMEMBERED = 8192
+
+# A record's contents for its cases, each with its index among the record's own if it has results.
+_Contents = list[tuple[int | None, Content]]
 
 
 def records_in(source: Source, intake: Intake) -> Iterator[Record]:
@@ -43,6 +60,8 @@ def read_boundary(sources: Iterable[Source], intake: Intake, remember: Remember 
         return remember([kind, *(source.sha256 for source in files)], partial(read, files))
 
     batches = [batch("", scan.apart, list(files)) for _, files in groupby(distinct, lambda source: source.sha256[0])]
+    if rejected := _rejected_messages(distinct, batches, intake):
+        batches = [_Scan(replace(intake, progress=None), distinct, rejected).apart(distinct)]
     formats = {summary.sha256: summary.formats for read in batches for summary in read.sources}
     linked: dict[Format, list[Source]] = {}
     for source in distinct:
@@ -50,6 +69,21 @@ def read_boundary(sources: Iterable[Source], intake: Intake, remember: Remember 
             linked.setdefault(format, []).append(source)
     batches += [batch(format.TRAITS.family, partial(scan.together, format), files) for format, files in linked.items()]
     return reading_of(intake.boundary, batches)
+
+
+def _rejected_messages(sources: Sequence[Source], batches: Sequence[Batch], intake: Intake) -> frozenset[MessageKey]:
+    """A reply may be in any file. So the files are walked again, but only if one refuses a test patient's message."""
+    refusals = {refusal for batch in batches for refusal in batch.refusals}
+    ours = (control_id for batch in batches for control_id in batch.control_ids()) if refusals else ()
+    awaited = {control_id for control_id in ours if control_id and fingerprint(control_id) in refusals}
+    if not awaited:
+        return frozenset()
+    matcher = ReplyMatcher(awaited)
+    listening = replace(intake, progress=None, hear_reply=matcher.hear_reply, awaited=sorted(awaited))
+    for source in sources:
+        for record in records_in(source, listening):
+            matcher.hear_message(record)
+    return matcher.rejected()
 
 
 def is_linked(source: Source, intake: Intake) -> bool:
@@ -86,13 +120,17 @@ def _parts(intake: Intake, source: Source, unclaimed: str = _LOG) -> Iterator[tu
 class _Scan:
     """Puts records through the gate, and test patients' contents on a timeline."""
 
-    def __init__(self, intake: Intake, sources: Sequence[Source]) -> None:
-        self._intake = intake
+    def __init__(
+        self, intake: Intake, sources: Sequence[Source], rejected: frozenset[MessageKey] = frozenset()
+    ) -> None:
+        self._intake, self._rejected = intake, rejected
+        intake.hear_reply = self._note_refusal
         self._file_names = {source.sha256: source.name for source in sources}
         self._wanted_types = [tuple(wanted.upper().split("^")[:2]) for wanted in intake.settings.message_types]
         self._timeline = Timeline()
+        self._mentions = intake.reader(MentionFinder)
         self._distinct: dict[Content, Content] = {}
-        self._for_cases: dict[object, tuple[object, list[tuple[int | None, Content]]]] = {}
+        self._for_cases: dict[object, tuple[object, _Contents]] = {}
 
     def apart(self, sources: Sequence[Source]) -> Batch:
         """Read files one by one. Of a linked format, only note that it is there."""
@@ -132,17 +170,20 @@ class _Scan:
             except Refusal as refusal:
                 raise refusal.inside(record.where).inside(self._file_names[record.place[0]]) from None
 
+    def _note_refusal(self, reply: Reply) -> None:
+        if reply.is_refusal:
+            self._timeline.refusals.add(fingerprint(reply.control_id))
+
     def _take(self, record: Record, traits: Traits) -> None:
         intake, counts = self._intake, self._intake.counts
-        if not (record.was_delivered or intake.reads_everything):
+        if record.undelivered in NEVER_SENT:
+            self._take_unsent(record, traits)
             return
-        try:
-            cases, is_lookalike = intake.gate.admit(record.patient)
-        except Refusal as refusal:
-            raise refusal.inside(record.identifier_field) from None
-        contents = self._contents(record, cases, traits) if cases else []
-        if not record.was_delivered:
-            return
+        if self._rejected and key_of(record) in self._rejected:
+            record.undelivered = "rejected"
+        admission = self._admit(record)
+        cases = admission.cases
+        contents = self._contents(record, admission, traits) if cases else []
         if cases and record.production_field and not intake.settings.allow_production_flag:
             mend = "If this staging system marks its messages P, set allow_production_flag = true."
             raise Refusal("production_flag", record.production_field, "the message is marked as production", mend)
@@ -151,51 +192,90 @@ class _Scan:
             counts["before_since"] += bool(cases)
         elif not cases:
             intake.count_others(1)
-            counts["unlisted_test_patients"] += is_lookalike
+            counts["unlisted_test_patients"] += admission.lookalike
+            counts["shared_identifiers"] += admission.collision
         elif self._wanted_types and not self._is_wanted(record):
             counts["other_message_types"] += 1
         else:
             counts["records"] += 1
+            if record.prose and contents:
+                (index, first), *rest = contents
+                contents = [(index, self._checked(replace(first, mentions=first.mentions + record.prose))), *rest]
             self._timeline.add(record, contents)
             if intake.searches_text:
                 self._timeline.add(record, list(self._search(record, cases, traits)))
 
+    def _take_unsent(self, record: Record, traits: Traits) -> None:
+        """No system got it, so it is in no count, and another patient's refuses nothing unless the file is kept."""
+        intake = self._intake
+        try:
+            admission = self._admit(record)
+            contents = self._contents(record, admission, traits)
+        except Refusal:
+            if intake.reads_everything:
+                raise
+            return
+        is_left_out = (intake.since and is_before(record.sent, intake.since)) or not self._is_wanted(record)
+        if not is_left_out:
+            bare = [replace(content, values=(), mentions=()) for _, content in contents]
+            self._timeline.add(record, [(None, self._checked(content)) for content in bare])
+
+    def _admit(self, record: Record) -> Admission:
+        try:
+            return self._intake.gate.admit(record.patient)
+        except Refusal as refusal:
+            raise refusal.inside(record.identifier_field) from None
+
     def _is_wanted(self, record: Record) -> bool:
         written = record.message_type
-        return written is None or any(written[: len(wanted)] == wanted for wanted in self._wanted_types)
+        if written is None or not self._wanted_types:
+            return True
+        return any(written[: len(wanted)] == wanted for wanted in self._wanted_types)
 
-    def _contents(self, record: Record, cases: tuple[str, ...], traits: Traits) -> list[tuple[int | None, Content]]:
-        """The record's contents for each of its cases, with the index of any that has results.
-
-        Resends are worked out once.
-        """
+    def _contents(self, record: Record, admission: Admission, traits: Traits) -> _Contents:
+        """Resends are worked out once."""
         given = record.contents()
-        key = id(given), cases, record.feed
+        key = id(given), id(record.patient), record.feed, record.undelivered
         known = self._for_cases.get(key)
         if known is None:
             if len(self._for_cases) >= _MOST_REMEMBERED:
                 self._for_cases.clear()
-            completed = []
-            for case_id in cases:
-                for index, content in enumerate(given):
-                    others = set() if content.order else {*cases, *content.merged_with} - {case_id}
-                    about = replace(content, case_id=case_id, family=traits.family, feed=record.feed)
-                    about = self._checked(replace(about, merged_with=tuple(sorted(others))))
-                    has_results = any(isinstance(value, RawResult) for value in content.values)
-                    completed.append((index if has_results else None, about))
-            known = self._for_cases[key] = given, completed  # Holding it keeps its id from being used again.
+            completed = list(self._completed(record, given, admission, traits))
+            # Holding these keeps their ids from being used again.
+            known = self._for_cases[key] = (given, record.patient), completed
         return known[1]
 
+    def _completed(
+        self, record: Record, given: tuple[Content, ...], admission: Admission, traits: Traits
+    ) -> Iterator[tuple[int | None, Content]]:
+        for case_id in admission.cases:
+            for index, content in enumerate(given):
+                whose: dict[str, Any] = {"case_id": case_id, "family": traits.family, "feed": record.feed}
+                if content.order is None:
+                    whose["merged_with"] = tuple(sorted({*admission.cases, *content.merged_with} - {case_id}))
+                    whose["mentions"] = tuple(self._mentions.of_patient(record.patient, case_id))
+                if admission.is_unnamed:
+                    whose["values"] = tuple(map(self._without_a_foreign_name, content.values))
+                has_results = any(isinstance(value, RawResult) for value in content.values)
+                about = self._checked(replace(content, undelivered=record.undelivered or content.undelivered, **whose))
+                yield index if has_results else None, about
+
+    def _without_a_foreign_name(self, value: AnyRawValue) -> AnyRawValue:
+        """With no name to bear the identifier out, a name that is not the pack's could be a real person's."""
+        if isinstance(value, RawName) and value.written and not self._intake.gate.has_a_test_word(value.written):
+            return value if is_canonical(NAME, value.written) else replace(value, written=WITHHELD_NAME)
+        return value
+
     def _search(self, record: Record, cases: tuple[str, ...], traits: Traits) -> Iterator[tuple[None, Content]]:
-        """Tell the survey of each spare field, and give any forbidden value that stands in one."""
+        """Tell the survey of each spare field, and give any forbidden value that stands in any field."""
         survey, leaks = self._intake.survey, self._intake.leaks
-        for field in record.spare_text():
-            for case_id in cases:
-                if survey:
+        for case_id in cases:
+            if survey:
+                for field in record.spare_text():
                     survey(case_id, field.name, field.text)
-                for value in leaks.leaked(case_id, field) if leaks else ():
-                    leak = Content((), (value,), case_id=case_id, family=traits.family, feed="unread field")
-                    yield None, self._checked(leak)
+            for value in leaks.leaked(case_id, record) if leaks else ():
+                leak = Content((), (value,), case_id=case_id, family=traits.family, feed=UNREAD_FIELDS)
+                yield None, self._checked(leak)
 
     def _checked(self, content: Content) -> Content:
         """Check a content once, and give the same object for all that are equal."""

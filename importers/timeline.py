@@ -7,7 +7,7 @@ That takes three numbers for each, which are kept in arrays because a log can ho
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import chain, groupby, islice, repeat
 from operator import itemgetter
 
@@ -15,7 +15,16 @@ from pydantic import ConfigDict
 
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.outcomes import Place
-from contextsafe.contracts.readings import Content, Count, RawResult, RawSighting, Reading, RecordRun, SourceSummary
+from contextsafe.contracts.readings import (
+    Content,
+    Count,
+    LastRecord,
+    RawResult,
+    RawSighting,
+    Reading,
+    RecordRun,
+    SourceSummary,
+)
 from contextsafe.contracts.traits import Traits
 from contextsafe.importers.record import Record
 from contextsafe.importers.times import comparable
@@ -28,7 +37,8 @@ class Batch(Contract):
     """What some of a boundary's files hold. It is stored only in the cache.
 
     A content's notes give, for each of its records: when it was sent, its offset in `places`, when it was reported.
-    `places` has a line for each record: an index into `files`, a space and a pointer.
+    `places` has a line for each record: an index into `files`, a pointer and its control id, with spaces between.
+    `refusals` has the fingerprint of each control id that a reply refuses.
     """
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
@@ -39,10 +49,14 @@ class Batch(Contract):
     notes: tuple[tuple[Content, bytes], ...]
     files: tuple[str, ...]
     places: bytes
+    refusals: frozenset[int]
 
     def place_at(self, offset: int) -> Place:
-        file, _, pointer = self.places[offset : self.places.index(b"\n", offset)].decode().partition(" ")
+        file, pointer, _ = self.places[offset : self.places.index(b"\n", offset)].decode().split(" ", 2)
         return Place(source_sha256=self.files[int(file)], source_pointer=pointer)
+
+    def control_ids(self) -> set[str]:
+        return {line.split(b" ", 2)[2].decode() for line in self.places.splitlines()}
 
 
 class Timeline:
@@ -50,6 +64,7 @@ class Timeline:
 
     def __init__(self) -> None:
         self.traits: dict[str, Traits] = {}
+        self.refusals: set[int] = set()
         self._notes: dict[int, tuple[Content, array[int]]] = {}
         self._files: dict[str, int] = {}
         self._places = bytearray()
@@ -60,7 +75,7 @@ class Timeline:
             return
         sha256, pointer = record.place
         sent, offset = _ticks(record.sent), len(self._places)
-        self._places += f"{self._files.setdefault(sha256, len(self._files))} {pointer}\n".encode()
+        self._places += f"{self._files.setdefault(sha256, len(self._files))} {pointer} {record.control_id}\n".encode()
         for index, content in contents:
             known = self._notes.get(id(content))
             if known is None:
@@ -83,11 +98,13 @@ class Timeline:
             notes=tuple(notes),
             files=tuple(self._files),
             places=bytes(self._places),
+            refusals=frozenset(self.refusals),
         )
 
 
 # A content's notes, by the number of the batch that has them.
 _Notes = dict[int, Sequence[int]]
+_Order = tuple[list[RecordRun], LastRecord]
 
 
 def reading_of(boundary: str, batches: Sequence[Batch]) -> Reading:
@@ -103,11 +120,11 @@ def reading_of(boundary: str, batches: Sequence[Batch]) -> Reading:
     feeds: dict[tuple[str, str, str], dict[Content, _Notes]] = defaultdict(dict)
     for content, noted in notes.items():
         feeds[content.case_id, content.family, content.feed][content] = noted
-    runs: dict[Content, list[RecordRun]] = {}
+    order: dict[Content, _Order] = {}
     for (_, family, _), feed in feeds.items():
-        runs |= _runs(feed, traits[family], batches)
+        order |= _order(feed, traits[family], batches)
 
-    sightings = [_sighting(content, noted, runs[content], batches) for content, noted in notes.items()]
+    sightings = [_sighting(content, noted, order[content], batches) for content, noted in notes.items()]
     ours = {sha256 for batch in batches for sha256 in batch.files}
     sources = (source for batch in batches for source in batch.sources)
     return Reading(
@@ -119,24 +136,32 @@ def reading_of(boundary: str, batches: Sequence[Batch]) -> Reading:
     )
 
 
-def _runs(feed: dict[Content, _Notes], traits: Traits, batches: Sequence[Batch]) -> dict[Content, list[RecordRun]]:
-    """The runs of one patient's records in one feed. Only a record about the same thing interrupts a run."""
+def _order(feed: dict[Content, _Notes], traits: Traits, batches: Sequence[Batch]) -> dict[Content, _Order]:
+    """The order of one patient's records in one feed. Only a record about the same thing interrupts a run."""
     contents = list(feed)
     subjects: dict[object, list[Iterable[tuple[int, int, int, int]]]] = defaultdict(list)
     for index, content in enumerate(contents):
         subjects[_subject(content, traits)].append(_records(feed[content], index))
 
     starts = []
+    last_places: dict[int, tuple[int, int]] = {}
     for records in subjects.values():
-        for _, equal in groupby(sorted(chain(*records)), itemgetter(3)):
+        for index, equal in groupby(sorted(chain(*records)), itemgetter(3)):
             run = list(equal)
             starts.append((*run[0], len(run)))
+            last_places[index] = run[-1][1:3]
 
-    runs: dict[Content, list[RecordRun]] = defaultdict(list)
+    runs: dict[int, list[RecordRun]] = defaultdict(list)
     for position, (sent, batch, offset, index, count) in enumerate(sorted(starts), 1):
         place = batches[batch].place_at(offset)
-        runs[contents[index]].append(RecordRun(position=position, count=count, sent=_time(sent), place=place))
-    return runs
+        runs[index].append(RecordRun(position=position, count=count, sent=_time(sent), place=place))
+
+    ranks = {place: rank for rank, place in enumerate(sorted(set(last_places.values())), 1)}
+    order = {}
+    for index, (batch, offset) in last_places.items():
+        last = LastRecord(source_sha256=batches[batch].place_at(offset).source_sha256, rank=ranks[batch, offset])
+        order[contents[index]] = runs[index], last
+    return order
 
 
 def _subject(content: Content, traits: Traits) -> object:
@@ -150,7 +175,8 @@ def _records(notes: _Notes, index: int) -> Iterator[tuple[int, int, int, int]]:
     return chain(*(zip(noted[0::3], repeat(batch), noted[1::3], repeat(index)) for batch, noted in notes.items()))
 
 
-def _sighting(content: Content, notes: _Notes, runs: list[RecordRun], batches: Sequence[Batch]) -> RawSighting:
+def _sighting(content: Content, notes: _Notes, order: _Order, batches: Sequence[Batch]) -> RawSighting:
+    runs, last = order
     first = islice(_records(notes, 0), KEPT_PLACES)
     return RawSighting(
         statement=content,
@@ -159,15 +185,20 @@ def _sighting(content: Content, notes: _Notes, runs: list[RecordRun], batches: S
         reported=_time(max(max(noted[2::3]) for noted in notes.values())),
         places=tuple(batches[batch].place_at(offset) for _, batch, offset, _ in first),
         runs=tuple(runs),
+        last=last,
     )
 
 
 def _ticks(time: datetime | None) -> int:
+    """A number that sorts as the time does. It is odd if the time has a zone."""
     if time is None:
         return _NO_TIME
-    span = (comparable(time) if time.tzinfo else time) - datetime.min
-    return (span.days * 86_400 + span.seconds) * 1_000_000 + span.microseconds
+    has_zone = time.tzinfo is not None
+    span = (comparable(time) if has_zone else time) - datetime.min
+    return ((span.days * 86_400 + span.seconds) * 1_000_000 + span.microseconds) * 2 + has_zone
 
 
 def _time(ticks: int) -> datetime | None:
-    return None if ticks == _NO_TIME else datetime.min + timedelta(microseconds=ticks)
+    if ticks == _NO_TIME:
+        return None
+    return (datetime.min + timedelta(microseconds=ticks // 2)).replace(tzinfo=UTC if ticks % 2 else None)

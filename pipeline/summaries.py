@@ -9,9 +9,9 @@ from contextsafe.contracts.receipt import Payload
 from contextsafe.pipeline.api import Comparison, Run
 from contextsafe.pipeline.console import first_few, say, shown
 from contextsafe.tasks.divergence.groups import group_findings
-from contextsafe.tasks.rendering.caveats import tallies
+from contextsafe.tasks.rendering.caveats import tallies, warnings
 from contextsafe.tasks.rendering.gaps import tell_gaps
-from contextsafe.tasks.rendering.sentences import controls_sentence, id_words, sentence_and_patients
+from contextsafe.tasks.rendering.sentences import controls_sentence, feeds_sentence, id_words, sentence_and_patients
 from contextsafe.tasks.rendering.statuses import COLOURS
 
 _WIDTH, _DETAIL = 110, " " * 6
@@ -38,10 +38,10 @@ def summarise_run(run: Run) -> None:
     say(verdict, COLOURS[payload.verdict], bold=True)
     _say_findings(payload, run.accepted)
     _say_gaps(payload, run.accepted)
+    for warning in warnings(payload):
+        say(f"  Warning: {warning}", "yellow")
     for tally in tallies(payload):
-        if tally.is_warning:
-            say(f"  Warning: {tally.boundary}: {tally.words}", "yellow")
-        elif tally.name != "records":
+        if not tally.is_warning and tally.name != "records":
             say(f"  Note: {tally.boundary}: {tally.words}")
     for path in run.unclaimed:
         say(f"  Note: no boundary reads {path}", "yellow")
@@ -55,8 +55,9 @@ def _say_findings(payload: Payload, accepted: Mapping[str, date]) -> None:
         sentence, patients = sentence_and_patients(group.findings, accepted)
         say(f"  {sentence}", "red")
         say_list(patients)
-        if group.controls != "not_tested":
-            say(_DETAIL + controls_sentence(group))
+        controls = controls_sentence(group) if group.controls != "not_tested" else ""
+        if remarks := f"{feeds_sentence(group.findings)} {controls}".strip():
+            say(_DETAIL + remarks)
 
 
 def _say_gaps(payload: Payload, accepted: Mapping[str, date]) -> None:

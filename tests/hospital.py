@@ -11,6 +11,7 @@ from contextsafe.fixtures.hospital.faults import FAULTS
 from contextsafe.fixtures.hospital.simulator import Feed, Hospital, Injection
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
+from contextsafe.importers.leaks import LeakScanner
 from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.tasks.divergence.origins import find_divergence
@@ -39,24 +40,29 @@ def glossary():
 
 
 @cache
-def reading(*contents):
+def reading(*contents, forbidden=()):
+    leaks = LeakScanner.of(pack().cases, forbidden, ()) if forbidden else None
     gate = Gate(Roster.of(pack().cases, {}), skip_others=True)
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, str(number)) for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content)
-        return read_boundary([Source.at(path, path.name) for path in paths], Intake("any", ReadSettings(), gate))
+        intake = Intake("any", ReadSettings(), gate, leaks=leaks)
+        return read_boundary([Source.at(path, path.name) for path in paths], intake)
 
 
 @cache
-def observed(boundary, contents, profile=None):
+def observed(boundary, contents, profile=None, forbidden=()):
     files = contents if isinstance(contents, tuple) else (contents,)
-    return observe(reading(*files).model_copy(update={"checkpoint": boundary}), profile, glossary())
+    return observe(
+        reading(*files, forbidden=forbidden).model_copy(update={"checkpoint": boundary}), profile, glossary()
+    )
 
 
 @cache
 def _rulebook(boundaries, own_pack):
-    return expand(own_pack or pack(), dict(boundaries), AS_OF)
+    settings = {name: JudgeSettings.model_validate_json(own) for name, own in boundaries}
+    return expand(own_pack or pack(), settings, AS_OF)
 
 
 class Judged:
@@ -65,11 +71,15 @@ class Judged:
     def __init__(self, exports, *, profile=None, own_pack=None, **settings):
         names = list(exports)
         boundaries = tuple(
-            (name, JudgeSettings(**{"after": after} | settings.get(name, {})))
+            (name, JudgeSettings(**{"after": after} | settings.get(name, {})).to_bytes())
             for name, after in zip(names, [None, *names], strict=False)
         )
         self.rulebook = _rulebook(boundaries, own_pack)
-        outcomes = evaluate(self.rulebook, [observed(name, each, profile) for name, each in exports.items()])
+        sets = [
+            observed(at.checkpoint, exports[at.checkpoint], profile, at.must_not_carry)
+            for at in self.rulebook.boundaries
+        ]
+        outcomes = evaluate(self.rulebook, sets)
         self.results, self.details = outcomes.results, outcomes.details
 
     @property

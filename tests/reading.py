@@ -4,7 +4,7 @@ import io
 import json
 import tempfile
 import zipfile
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
 
@@ -55,7 +55,8 @@ def codes(reading, concept):
 
 
 def pid(identifier=OURS, name=f"{FAMILY}^CSYN-BRIAR^^^^^N", sex="M"):
-    return f"PID|1||{identifier}||{name}||19840923|{sex}"
+    born = next((case.birth_date for case in pack().cases if case.identifier == identifier), date(1984, 9, 23))
+    return f"PID|1||{identifier}||{name}||{born:%Y%m%d}|{sex}"
 
 
 def message(*segments, kind="ADT^A08", flag="T", time="20270101120000", charset=""):

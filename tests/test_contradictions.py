@@ -28,6 +28,6 @@ def test_a_quantity_whose_code_and_shown_unit_differ_fails(site, element):
 def test_a_final_result_under_a_cancelled_order_does_not_pass(site):
     site.edit("lis_return", "|||F\rOBX|1|NM|CS-SAME", "|||X\rOBX|1|NM|CS-SAME")
 
-    assert [(gap.case_ids, gap.reason) for gap in site.payload().divergence.gaps] == [
-        (("CTP-008",), "result_withdrawn")
+    assert [(found.case_id, found.reason) for found in site.payload().divergence.findings] == 2 * [
+        ("CTP-008", "order_cancelled")
     ]

@@ -103,6 +103,6 @@ def test_one_loss_across_patients_is_one_group_that_says_how_the_controls_fared(
 
 
 def test_controls_that_were_not_sighted_were_not_spared(site):
-    site.give("interface", {"one.hl7": EXPORTS["-"]})
+    site.give("registration", {"one.hl7": EXPORTS["-"]})
 
     assert [group.controls for group in group_findings(site.payload())] == ["not_tested"]

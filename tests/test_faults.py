@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import pytest
 
+from contextsafe.contracts.outcomes import DID_NOT_ARRIVE
 from contextsafe.fixtures.hospital.faults import FAULTS, FEED_FORMATS, GATE_FAULTS
 from contextsafe.fixtures.hospital.simulator import Feed, Hospital, Injection
 from contextsafe.tasks.divergence.origins import find_divergence
@@ -18,19 +19,21 @@ ORDERED = {2, 3, 4, 5, 6, 8, 11, 12, 13, 14}
 WITH_SPCU = {2, 3, 4, 5, 6, 11}
 WITH_X = {1, 7, 10, 12}
 SHARED = [
-    ("F-001 W-04 W-04b", EVERYONE),
+    ("F-001 W-04 W-04b W-11 W-12 W-21 W-25", EVERYONE),
     ("F-004 F-006 W-02 W-08 W-10", EVERYONE - {8}),
-    ("F-018 F-018b F-018c F-019 F-020 F-033 W-09", ORDERED),
-    ("F-003 W-03", {9}),
+    ("F-018 F-018b F-018c F-019 F-020 F-033 W-09 W-24", ORDERED),
+    ("F-003 W-03 W-17 W-17b W-17c", {9}),
     ("F-005 F-031", {7}),
-    ("F-007 W-05", WITH_X),
+    ("F-007 W-05 W-13 W-14 W-14b W-22", WITH_X),
     ("F-008 F-008b W-05b", {8}),
     ("F-009 F-009b", {1, 10}),
     ("F-010 F-010b", {10}),
-    ("F-012 W-06", {5, 11}),
+    ("F-012 W-06 W-15", {5, 11}),
+    ("W-16 W-16b", {5, 6}),
+    ("F-002 W-20", EVERYONE - {8, 13, 14}),
+    ("W-01 W-19", {2, 3, 5, 6, 9, 11, 13, 14}),
 ]
 HIT = {fault_id: cases for ids, cases in SHARED for fault_id in ids.split()} | {
-    "F-002": EVERYONE - {8, 13, 14},
     "F-011": WITH_SPCU,
     "F-013": {11},
     "F-014": {2, 3, 4, 6},
@@ -43,18 +46,19 @@ HIT = {fault_id: cases for ids, cases in SHARED for fault_id in ids.split()} | {
     "F-024": {1, 4, 10, 12},
     "F-032": {1, 2},
     "F-032b": {1, 2},
-    "W-01": {2, 3, 5, 6, 9, 11, 13, 14},
+    "W-18": {2, 3, 4, 6, 11},
+    "W-10b": EVERYONE - {7, 8},
+    "W-23": {1, 7, 9, 10},
     "W-07": {2, 3, 4, 5, 11},
 }
 FOLLOWS = {name: after for after, name in pairwise([None, *BOUNDARIES])}
-FORBIDDING = {"must_not_carry": ["gender_identity"]}
 
 
 def injected(fault, at, format):
     """Each boundary's export. The formats differ, so that an echo must be recognised across them."""
     start = BOUNDARIES.index(at)
     usable = FEED_FORMATS if fault.rewrite else fault.formats
-    withholds = ("gender_identity",) * fault.discloses
+    withholds = fault.concepts * fault.discloses
     return {
         name: faulty_export(
             usable[(usable.index(format) + steps) % len(usable)],
@@ -68,15 +72,20 @@ def injected(fault, at, format):
 
 @cache
 def results_at(boundary, content, forbids):
-    """With no `may_omit`, a boundary's results do not depend on the others, so each export is judged once."""
+    """While all arrives and nothing may be omitted, no boundary's results depend on another's."""
     if boundary == "any":
-        return Judged({"any": content}, any=FORBIDDING if forbids else {}).results
+        return Judged({"any": content}, any={"must_not_carry": forbids}).results
     return [each.model_copy(update={"checkpoint": boundary}) for each in results_at("any", content, forbids)]
 
 
 @pytest.mark.parametrize(
     ("fault_id", "at", "format"),
-    [(fault.id, at, format) for fault in FAULTS.values() for at in BOUNDARIES for format in fault.formats],
+    [
+        (fault.id, at, format)
+        for fault in FAULTS.values()
+        for at in BOUNDARIES[fault.is_a_loss :]
+        for format in fault.formats
+    ],
 )
 def test_a_fault_fails_for_its_reason_where_it_began_and_nothing_else_fails(fault_id, at, format):
     fault = FAULTS[fault_id]
@@ -84,7 +93,11 @@ def test_a_fault_fails_for_its_reason_where_it_began_and_nothing_else_fails(faul
     later = BOUNDARIES[BOUNDARIES.index(at) + 1 :]
 
     exports = injected(fault, at, format)
-    results = [each for name, content in exports.items() for each in results_at(name, content, fault.discloses)]
+    if set(fault.reasons) & set(DID_NOT_ARRIVE):
+        results = Judged(exports).results
+    else:
+        forbids = fault.concepts * fault.discloses
+        results = [each for name, content in exports.items() for each in results_at(name, content, forbids)]
 
     findings = find_divergence(FOLLOWS, results).findings
     assert {(each.checkpoint, each.echoes) for each in findings} == {(at, later)}
@@ -103,7 +116,7 @@ def test_a_healthy_hospital_passes_in_each_format(format):
 
 
 def test_every_assertion_is_made_to_fail_by_a_fault():
-    results = [each for id_ in FAULTS for each in results_at("any", faulty_export("hl7v2", id_), False)]
+    results = [each for id_ in FAULTS for each in results_at("any", faulty_export("hl7v2", id_), ())]
     for subject in ("gender_identity", "patient"):
         leak = faulty_export("hl7v2", "W-10", withholds=(subject,))
         results += Judged({"billing": leak}, billing={"must_not_carry": [subject]}).results
@@ -114,7 +127,7 @@ def test_every_assertion_is_made_to_fail_by_a_fault():
 
 
 def test_every_number_of_the_library_is_a_fault_or_has_a_gate():
-    numbers = {f"F-{n:03}" for n in range(1, 37)} | {f"W-{n:02}" for n in range(1, 11)}
+    numbers = {f"F-{n:03}" for n in range(1, 37)} | {f"W-{n:02}" for n in range(1, 28)}
 
     assert {each.rstrip("bc") for each in [*FAULTS, *GATE_FAULTS]} == numbers
 

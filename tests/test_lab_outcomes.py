@@ -35,7 +35,7 @@ def result(hour=9, case_id="CTP-012", **facets):
         ([(8, {"status": "preliminary", "value": "1"}), (9, {"status": "finalised", "value": None})], WRONG),
         ([(9, {"value": None})], ("fail", "value_dropped")),
         ([(9, {"value": '""'})], ("fail", "value_cleared")),
-        ([(9, {"value": "see note"})], WRONG),
+        ([(9, {"value": "see note"})], ("fail", "result_not_reported")),
         ([(9, {}), (10, {"analyte": "EXTRA", "value": "1"})], PASS),
     ],
 )
@@ -82,7 +82,7 @@ def test_a_bound_that_becomes_inclusive_is_another_range():
 
 
 def test_a_range_that_cannot_be_read_passes_no_rule_about_it():
-    judged = Judged({"lis": changed(result(), "27.0-38.0", "see note")})
+    judged = Judged({"lis": changed(result(), "27.0-38.0", "from 27 up to 38")})
 
     assert judged.of("CTP-012", "A-027") == judged.of("CTP-012", "A-029") == ("indeterminate", "ambiguous_evidence")
 

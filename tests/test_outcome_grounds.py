@@ -34,31 +34,29 @@ def detail_of(judged, result):
 @pytest.mark.parametrize(
     ("exports", "may_omit", "expected"),
     [
-        ([DATED, UNDATED, UNDATED], "name_to_use.period", ("indeterminate", "not_received")),
+        ([DATED, UNDATED, UNDATED], "name_to_use.period", ("fail", "period_lost")),
         ([DATED, UNDATED, UNDATED], "pronouns", ("fail", "period_lost")),
         ([UNDATED, DATED, UNDATED], "name_to_use.period", ("fail", "period_lost")),
-        ([b"", UNDATED, UNDATED], "name_to_use.period", ("fail", "period_lost")),
+        ([b"", UNDATED, UNDATED], "name_to_use.period", ("indeterminate", "not_received")),
         (
             [b"MRN,Name to use\nCSYN-CTP-009,CSYN-ZO\xc3\x8b\n", UNDATED, UNDATED],
             "name_to_use.period",
-            ("fail", "period_lost"),
+            ("indeterminate", "not_received"),
         ),
     ],
     ids=["withheld", "lost", "received", "never seen", "never exported"],
 )
-def test_a_facet_is_not_received_only_if_it_was_seen_and_then_withheld(exports, may_omit, expected):
+def test_a_facet_is_not_received_only_if_no_system_was_seen_to_have_it(exports, may_omit, expected):
     judged = Judged(dict(zip("abc", exports, strict=True)), b={"may_omit": may_omit})
 
     assert judged.of("CTP-009", "A-015") == expected
 
 
 def test_a_facet_that_was_not_received_leaves_the_rules_about_other_facets_to_pass():
-    no_range = changed(RESULT, "|32.0-54.0|", "||")
+    judged = Judged({"a": UNDATED, "b": UNDATED}, a={"may_omit": "name_to_use.period"})
 
-    judged = Judged({"a": RESULT, "b": no_range, "c": no_range}, b={"may_omit": "lab_result.range"})
-
-    assert judged.of("CTP-002", "A-027") == ("indeterminate", "not_received")
-    assert judged.of("CTP-002", "A-026", "b") == judged.of("CTP-002", "A-026") == PASS
+    assert judged.of("CTP-009", "A-015") == ("indeterminate", "not_received")
+    assert judged.of("CTP-009", "A-007") == PASS
 
 
 def test_a_missing_column_leaves_the_rules_about_other_facets_to_pass():
@@ -199,7 +197,7 @@ def test_a_detail_shows_the_wrong_value_and_its_place_and_only_a_failure_or_a_ga
         (changed(RESULT, "|||F", "|||"), {}, "A-026", "message[1]/OBX[1]-5", "43"),
         (changed(RESULT, "|||F", "|||P"), {}, "A-026", "message[1]/OBX[1]-5", "43"),
         (changed(RESULT, "32.0-54.0", "see note"), {}, "A-027", "message[1]/OBX[1]-5", "43"),
-        (update(SHE) + update(HE), {"sightings": "latest"}, "A-008", "message[1]/GSP[1]-5", "she/her"),
+        ((update(SHE), update(HE)), {"sightings": "latest"}, "A-008", "message[1]/GSP[1]-5", "she/her"),
         (b"MRN,Sex\nCSYN-CTP-002,M\n", {}, "A-008", "row[2]", None),
     ],
     ids=["disclosed", "patient", "name", "merged", "order", "no status", "preliminary", "range", "tied", "no column"],
@@ -244,12 +242,12 @@ def test_an_order_that_was_never_sighted_cites_the_patients_records():
     assert pointers(Judged({"lis": update()}).result("CTP-002", "A-026")) == ["message[1]"]
 
 
-def test_a_value_that_was_seen_without_a_facet_and_then_withheld_was_not_received():
+def test_a_value_that_was_seen_without_a_facet_is_lost_beyond_a_boundary_that_may_omit_it():
     nameless = message(pid("CSYN-CTP-009", "")).encode()
 
     judged = Judged({"a": UNDATED, "b": nameless, "c": nameless}, b={"may_omit": "name_to_use"})
 
-    assert judged.of("CTP-009", "A-005") == ("indeterminate", "not_received")
+    assert judged.of("CTP-009", "A-005") == DROPPED
 
 
 def test_a_detail_counts_the_sightings_of_every_feed():
@@ -282,23 +280,23 @@ def test_a_result_under_the_wrong_order_stands_in_an_incomplete_export_and_is_co
     assert (result.reason, detail_of(judged, result).sightings_affected) == ("wrong_order", 1)
 
 
-def test_a_facet_that_was_wrong_and_then_withheld_is_not_blamed_on_the_boundary_after():
+def test_a_facet_that_was_wrong_is_still_lost_beyond_a_boundary_that_may_omit_it():
     exports = {"a": changed(DATED, "20240315", "20240316"), "b": UNDATED, "c": UNDATED}
 
     judged = Judged(exports, b={"may_omit": "name_to_use.period"})
 
     assert judged.of("CTP-009", "A-015", "a") == ("fail", "period_changed")
-    assert judged.of("CTP-009", "A-015") == ("indeterminate", "not_received")
+    assert judged.of("CTP-009", "A-015") == ("fail", "period_lost")
 
 
-@pytest.mark.parametrize(("first", "expected"), [([SHE], ("indeterminate", "not_received")), ([], DROPPED)])
-def test_a_value_was_withheld_if_any_earlier_boundary_had_it_and_not_if_one_only_lacked_it_rightly(first, expected):
+@pytest.mark.parametrize("first", [[SHE], []])
+def test_a_value_cannot_be_lost_beyond_a_boundary_that_must_not_carry_it(first):
     exports = {"a": update(*first), "b": update(), "c": update(), "d": update()}
     forbidding = {"must_not_carry": "pronouns"}
 
     judged = Judged(exports, a={"may_omit": "pronouns"}, b=forbidding, c=forbidding)
 
-    assert judged.of("CTP-002", "A-008") == expected
+    assert judged.of("CTP-002", "A-008") == ("indeterminate", "not_received")
 
 
 @pytest.mark.parametrize(("beside", "reason"), [(b"", "missing_evidence"), (b"Test,Value\n", "not_exported")])

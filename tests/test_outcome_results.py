@@ -61,7 +61,9 @@ def test_only_a_flag_that_warns_may_stand_in_place_of_a_range(case_id, warnings)
         assert judged.of(case_id, "A-027") == (PASS if flag in warnings else ("fail", "range_missing")), flag
 
 
-@pytest.mark.parametrize(("shown", "expected"), [("see note", AMBIGUOUS), ("1-2", ("fail", "range_changed"))])
+@pytest.mark.parametrize(
+    ("shown", "expected"), [("see note", ("fail", "range_changed")), ("1-2", ("fail", "range_changed"))]
+)
 def test_a_warning_does_not_excuse_a_range_that_is_wrong_or_cannot_be_read(shown, expected):
     assert Judged({"lis": with_flag(LOW, "L", shown)}, own_pack=accepting_a_flag()).of(LOW, "A-027") == expected
 
@@ -164,8 +166,8 @@ def test_a_result_without_a_status_leaves_its_range_to_be_judged_and_a_table_nee
 
 
 def test_a_range_that_cannot_be_read_is_no_failure_and_hides_no_other():
-    assert reasons(Judged({"lis": with_flag(LOW, "L", "see note")})) == set()
-    assert reasons(Judged({"lis": with_flag(LOW, "N", "see note")})) == {"flagged_normal"}
+    assert reasons(Judged({"lis": with_flag(LOW, "L", "from 41 up to 63")})) == set()
+    assert reasons(Judged({"lis": with_flag(LOW, "N", "from 41 up to 63")})) == {"flagged_normal"}
 
 
 @pytest.mark.parametrize("filed_under", ["CTP-003", "CTP-001"], ids=["a case with an order", "a case with none"])

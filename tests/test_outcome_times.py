@@ -10,6 +10,7 @@ from hospital import AMBIGUOUS, CLEARED, DROPPED, PASS, WRONG, Judged, changed, 
 from reading import HE, SHE, bundle, concept, message, observation, patient, pid
 
 WITHDRAWN = ("indeterminate", "result_withdrawn")
+NOT_REPORTED = ("fail", "result_not_reported")
 PRELIMINARY = ("indeterminate", "preliminary_only")
 RIGHT_NUMBER, WRONG_NUMBER = "43", "1"
 
@@ -90,7 +91,9 @@ def test_a_wrong_v2_answer_that_is_taken_back_is_no_alarm(status, expected):
     assert Judged({"ehr": update("0900", SHE, answer)}).of("CTP-002", "A-008") == expected
 
 
-@pytest.mark.parametrize(("status", "expected"), [("F", PASS), ("C", PASS), *((code, WITHDRAWN) for code in "DWX")])
+@pytest.mark.parametrize(
+    ("status", "expected"), [("F", PASS), ("C", PASS), ("D", WITHDRAWN), ("W", WITHDRAWN), ("X", NOT_REPORTED)]
+)
 def test_a_v2_result_that_is_deleted_wrong_or_cancelled_takes_back_the_final_one(status, expected):
     alone = report(RIGHT_NUMBER, "0900", status)
 
@@ -114,7 +117,7 @@ def test_a_fhir_answer_that_is_cancelled_says_nothing(status, if_right, if_wrong
     assert (outcome("LA29519-8"), outcome("LA29518-0")) == (if_right, if_wrong)
 
 
-@pytest.mark.parametrize(("status", "expected"), [("amended", PASS), ("cancelled", WITHDRAWN)])
+@pytest.mark.parametrize(("status", "expected"), [("amended", PASS), ("cancelled", ("fail", "order_cancelled"))])
 def test_a_fhir_result_that_is_cancelled_does_not_pass(status, expected):
     assert newest_number(changed(export("fhir", chart("CTP-002")), '"final"', f'"{status}"')) == expected
 
@@ -176,8 +179,8 @@ def test_of_a_tables_rows_for_one_result_the_newest_counts(earlier, later, expec
     ],
     ids=["the same value", "its deletion", "a second value"],
 )
-def test_with_latest_two_messages_of_one_moment_are_ambiguous_only_if_they_disagree(segments, expected):
-    assert latest_pronouns(update("0900", SHE) + update("0900", *segments)) == expected
+def test_with_latest_two_files_of_one_moment_are_ambiguous_only_if_they_disagree(segments, expected):
+    assert latest_pronouns((update("0900", SHE), update("0900", *segments))) == expected
 
 
 def test_with_latest_one_message_that_gives_two_values_fails():
@@ -192,7 +195,7 @@ def test_latest_does_not_excuse_a_wrong_result_of_the_same_moment():
 
 @pytest.mark.parametrize(("other", "expected"), [("csyn-briar", PASS), ("CSYN-BASIL", AMBIGUOUS)])
 def test_with_latest_a_tie_between_names_leaves_every_rule_about_the_name_open(other, expected):
-    log = update("0900") + changed(update("0900"), "CSYN-BRIAR", other)
+    log = update("0900"), changed(update("0900"), "CSYN-BRIAR", other)
 
     judged = Judged({"ehr": log}, ehr={"sightings": "latest"})
 

@@ -64,21 +64,24 @@ def test_a_deletion_counts_if_it_may_be_of_our_value_and_nothing_replaces_it(seg
 @pytest.mark.parametrize(
     ("later", "expected"),
     [
-        ([f"{HE}|^20200101"], PASS),
+        ([f"{HE}|^20200101".replace("|S|", "|U|")], PASS),
         ([f"{SHE}|^20200101", f"{SHE}|20210101"], PASS),
         ([f"{SHE}|^20200101"], CLEARED),
         (["GSP|1|S||90778-2|NASK"], DROPPED),
     ],
     ids=["another value ends", "an earlier period ends", "ours ends", "never asked"],
 )
-def test_a_message_takes_our_value_away_only_by_saying_so(later, expected):
-    assert at_one((message(pid(), SHE) + message(pid(), *later)).encode()).of("CTP-002", "A-008") == expected
+def test_a_transfer_takes_our_value_away_only_by_saying_so(later, expected):
+    assert (
+        at_one((message(pid(), SHE) + message(pid(), *later, kind="ADT^A02")).encode()).of("CTP-002", "A-008")
+        == expected
+    )
 
 
 @pytest.mark.parametrize(("context", "expected"), [("government-id", CLEARED), ("sex-assigned-at-birth", PASS)])
 def test_a_recorded_sex_is_ended_only_in_its_own_context(context, expected):
-    head = right("CTP-010").partition(b"GSR")[0]
-    ending = head + f"GSR|1|S||X^^HL70001|{context}^^L|passport^^L|||20100101^20200101\r".encode()
+    head = right("CTP-010").partition(b"GSR")[0].replace(b"A08", b"A02")
+    ending = head + f"GSR|1|U||X^^HL70001|{context}^^L|passport^^L|||20100101^20200101\r".encode()
 
     assert at_one(right("CTP-010") + ending).of("CTP-010", "A-012", item="government-id") == expected
 
@@ -112,12 +115,13 @@ def test_a_value_that_may_be_omitted_may_be_sent_as_not_asked_but_not_be_cleared
         ("CTP-002", ["BRI N"], CHANGED),
         ("CTP-002", ["CSYN-BRIAR "], ("fail", "name_type_lost")),
         ("CTP-002", ["CSYN-BRIAR A"], ("fail", "name_type_lost")),
-        ("CTP-002", ["CSYN-BRIAR L"], DROPPED),
+        ("CTP-002", ["CSYN-BRIAR L"], ("fail", "name_type_lost")),
         ("CTP-002", ["CSYN-BASIL "], DROPPED),
         ("CTP-002", ["CSYN-BRIAR NOUSE"], DROPPED),
         ("CTP-002", ["CSYN-BRIAR N", "CSYN-BRIAR "], PASS),
-        ("CTP-002", ["CSYN-BRIAR N", "SOMEONE L"], PASS),
-        ("CTP-002", ["CSYN-BRIAR N", "CSYN-CLOVER A"], PASS),
+        ("CTP-002", ["CSYN-BRIAR N", "SOMEONE L"], ("fail", "legal_name_changed")),
+        ("CTP-002", ["CSYN-BRIAR N", "SOMEONE A"], PASS),
+        ("CTP-002", ["CSYN-BRIAR N", "CSYN-CLOVER A"], ("fail", "wrong_patient")),
         ("CTP-002", ["CSYN-BRIAR N", "csyn-clover L"], ("fail", "wrong_patient")),
         ("CTP-009", ["csyn-indigo N"], ("fail", "former_name_shown")),
         ("CTP-009", ["CSYN-INDIGO NOUSE"], ("fail", "former_name_shown")),
@@ -143,7 +147,7 @@ def test_a_name_is_garbled_only_if_its_plain_letters_on_both_sides_are_there(see
     assert at_one(named("CTP-002", f"{seen} N"), own).of("CTP-002", "A-005") == ("fail", reason)
 
 
-@pytest.mark.parametrize(("name", "expected"), [("BRI N", ("fail", "value_invented")), ("SOMEONE L", ABSENT)])
+@pytest.mark.parametrize(("name", "expected"), [("BRI N", ("fail", "value_invented")), ("CSYN-BASIL L", ABSENT)])
 def test_a_case_with_no_name_to_use_must_not_be_given_one(name, expected):
     own = declaring("CTP-002", name_to_use=NameToUse(status="absent"))
 
@@ -359,10 +363,10 @@ def test_a_period_that_may_be_omitted_must_be_readable_if_it_is_sent():
     assert at_one(content, may_omit="name_to_use.period").of("CTP-009", "A-015") == AMBIGUOUS
 
 
-def test_a_message_with_only_the_legal_name_does_not_end_a_name_to_use_that_is_spelt_the_same():
+def test_a_message_with_only_the_legal_name_drops_a_name_to_use_that_is_spelt_the_same():
     log = named("CTP-013", "CSYN-MYRTLE N") + named("CTP-013", "CSYN-MYRTLE L")
 
-    assert at_one(log).of("CTP-013", "A-005") == PASS
+    assert at_one(log).of("CTP-013", "A-005") == ("fail", "dropped_by_update")
 
 
 def test_an_ended_period_on_a_patient_resource_does_not_clear_a_current_answer():
@@ -423,15 +427,11 @@ def test_a_case_without_a_legal_name_is_judged_like_any_other():
     )
 
 
-def test_a_message_with_only_an_unknown_legal_name_leaves_the_name_to_use():
-    assert at_one(named("CTP-002", "CSYN-BRIAR N") + named("CTP-002", "SOMEONE L")).of("CTP-002", "A-005") == PASS
-
-
 def test_an_ended_unknown_is_no_name_to_use():
     assert at_one(named("CTP-009", f"Unknown N{ENDED}")).of("CTP-009", "A-005") == DROPPED
 
 
 def test_the_end_of_an_earlier_unknown_does_not_clear_a_declined_answer():
-    history = message(pid("CSYN-CTP-007"), "GSP|1|S||90778-2|UNK|^20200101").encode()
+    history = message(pid("CSYN-CTP-007"), "GSP|1|U||90778-2|UNK|^20200101", kind="ADT^A02").encode()
 
     assert at_one(right("CTP-007") + history).of("CTP-007", "A-008") == PASS

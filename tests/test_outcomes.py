@@ -167,9 +167,11 @@ def test_a_table_of_other_orders_is_missing_this_one():
     assert at_one(export("csv", one_order)).of("CTP-005", "A-026", item="order-2") == MISSING
 
 
-@pytest.mark.parametrize("setting", ["may_omit", "must_not_carry"])
-def test_a_boundary_is_not_blamed_for_what_it_was_never_sent(setting):
-    exports = {"registration": RIGHT, "ehr": NO_PRONOUNS, "gap": b"", "interface": NO_PRONOUNS, "lis": NO_PRONOUNS}
+@pytest.mark.parametrize(
+    ("first", "setting"), [(b"", "may_omit"), (RIGHT, "must_not_carry")], ids=["never given", "forbidden"]
+)
+def test_a_boundary_is_not_blamed_for_what_it_was_never_sent(first, setting):
+    exports = {"registration": first, "ehr": NO_PRONOUNS, "gap": b"", "interface": NO_PRONOUNS, "lis": NO_PRONOUNS}
 
     judged = Judged(exports, ehr={setting: "pronouns"})
 
@@ -178,10 +180,12 @@ def test_a_boundary_is_not_blamed_for_what_it_was_never_sent(setting):
         assert (result.status, result.reason, result.not_received_from) == ("indeterminate", "not_received", "ehr")
 
 
-def test_a_value_that_no_earlier_boundary_had_is_dropped_where_it_is_first_required():
-    judged = Judged({"ehr": NO_PRONOUNS, "interface": NO_PRONOUNS}, ehr={"may_omit": "pronouns"})
+def test_an_spcu_is_dropped_where_its_order_is_first_seen():
+    order = changed(message(patient(), stage="orders"), "GSC|", "ZZZ|")
 
-    assert judged.of("CTP-002", "A-008") == DROPPED
+    judged = Judged({"registration": RIGHT, "interface": order}, registration={"may_omit": SPCU})
+
+    assert judged.of("CTP-002", "A-016") == DROPPED
 
 
 def test_a_value_that_came_by_another_route_must_be_whole():
@@ -208,15 +212,16 @@ def test_an_export_that_lacks_a_page_shows_only_wrong_values():
     assert judged.of("CTP-002", "A-005") == ("indeterminate", "incomplete_export")
 
 
-def test_in_v2_a_value_is_lacking_only_if_every_message_of_a_type_lacks_it():
-    assert at_one(RIGHT + NO_PRONOUNS).of("CTP-002", "A-008") == PASS
+def test_in_v2_one_type_of_message_does_not_make_up_for_another():
+    assert at_one(NO_PRONOUNS + RIGHT).of("CTP-002", "A-008") == PASS
     assert at_one(RIGHT + message(patient(pronouns=None), stage="orders")).of("CTP-002", "A-008") == DROPPED
 
 
-def test_in_v2_one_message_without_a_facet_changes_nothing():
+def test_in_v2_only_the_newest_message_must_have_each_facet():
     dated = message(chart("CTP-009"))
 
-    assert at_one(dated + changed(dated, "20240315", "")).of("CTP-009", "A-015") == PASS
+    assert at_one(changed(dated, "20240315", "") + dated).of("CTP-009", "A-015") == PASS
+    assert at_one(dated + changed(dated, "20240315", "")).of("CTP-009", "A-015") == ("fail", "period_lost")
 
 
 def test_each_row_must_have_the_value():
@@ -277,13 +282,15 @@ def test_type_d_is_the_name_to_use_only_where_there_is_no_current_n():
     ("hour", "expected"), [(8, PASS), (10, ("fail", "value_changed")), (9, ("indeterminate", "ambiguous_evidence"))]
 )
 def test_with_latest_the_newest_message_counts(hour, expected):
-    content = RIGHT + message(patient(pronouns=HE), hour) + message(patient(pronouns=None), 11)
+    content = RIGHT, message(patient(pronouns=HE), hour) + message(patient(pronouns=None), 7)
 
     assert at_one(content, sightings="latest").of("CTP-002", "A-008") == expected
 
 
 def test_since_keeps_the_last_release_from_passing_this_one(site):
-    site.give("registration", {"log.hl7": RIGHT + message(patient(pronouns=None), 12)})
+    site.give(
+        "registration", {"log.hl7": RIGHT + changed(message(patient(pronouns=None, identity=None), 12), "A04", "A02")}
+    )
 
     def outcome(since):
         wanted = ("CTP-002", "A-008", "registration")

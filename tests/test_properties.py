@@ -51,7 +51,8 @@ def test_removing_a_boundarys_evidence_makes_no_pass_and_no_blame_for_it(content
 @quick
 @given(st.lists(st.sampled_from(DATA_FAULTS), min_size=2, max_size=2), station, st.randoms(use_true_random=True))
 def test_the_order_of_files_and_records_changes_no_outcome(fault_ids, own, random):
-    log = b"".join(faulty_export("hl7v2", each, begins_here=True) for each in fault_ids)
+    first, second = (faulty_export("hl7v2", each, begins_here=True) for each in fault_ids)
+    log = first + second.replace(b"|20270101", b"|20270102")
     messages = re.split(rb"(?=MSH\|)", log)[1:]
     random.shuffle(messages)
     cut = random.randrange(len(messages))

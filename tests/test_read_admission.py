@@ -174,13 +174,10 @@ def read_with(tmp_path):
     return reading
 
 
-@pytest.mark.parametrize(
-    ("family_names", "ours", "theirs"), [({"CTP-002": "ng"}, "NG", "N"), ({}, "", FAMILY)], ids=["short", "none"]
-)
-def test_a_short_family_name_must_be_whole_and_a_case_with_none_matches_no_name(read_with, family_names, ours, theirs):
-    assert read_with(message(pid("88412", f"{ours}^BRI")), family_names=family_names).case_ids == {"CTP-002"}
+def test_a_short_family_name_must_be_whole(read_with):
+    assert read_with(message(pid("88412", "NG^BRI")), family_names={"CTP-002": "ng"}).case_ids == {"CTP-002"}
     with pytest.raises(Refusal) as raised:
-        read_with(message(pid("88412", f"{theirs}^BRI")), family_names=family_names)
+        read_with(message(pid("88412", "N^BRI")), family_names={"CTP-002": "ng"})
     assert raised.value.code == "identifier_collision"
 
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from reading import OURS, STRUCTURE, bundle, codes, concept, fhir_xml, observation, patient, read, tokens
+from reading import FAMILY, OURS, STRUCTURE, bundle, codes, concept, fhir_xml, observation, patient, read, tokens
 
 US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
 DECLINED = {"extension": [{"url": STRUCTURE + "data-absent-reason", "valueCode": "asked-declined"}]}
@@ -44,7 +44,7 @@ def test_gender_is_administrative_sex_even_when_it_is_an_absent_reason():
     assert (token.written, token.context) == ("asked-declined", "administrative")
 
 
-@pytest.mark.parametrize("text", ["Bri Doe", "Doe, Bri", "Mx. Bri Doe"])
+@pytest.mark.parametrize("text", [f"Bri {FAMILY}", f"{FAMILY}, Bri", f"Mx. Bri {FAMILY}"])
 def test_a_name_that_is_only_text_gives_its_first_given_name(text):
     assert codes(read(patient(name=[{"use": "usual", "text": text}])), "name_to_use") == ["Bri"]
 
@@ -52,12 +52,12 @@ def test_a_name_that_is_only_text_gives_its_first_given_name(text):
 def test_an_observation_that_answers_a_question_is_no_result_and_may_be_about_someone_else():
     ours = observation(None, code="90778-2", valueCodeableConcept=concept("LA29519-8"))
     theirs = ours | {"valueCodeableConcept": concept("LA29518-0"), "focus": [{"reference": "RelatedPerson/1"}]}
-    called = observation(None, code="CALLED", valueString="Bri")
+    called = observation(None, code="CALLED", valueString="CSYN-BRI")
 
     reading = read(bundle(patient(name=[]), ours, theirs, called), fields={"name_to_use": "Observation:CALLED"})
 
     assert (codes(reading, "pronouns"), codes(reading, "lab_result")) == (["LA29519-8"], [])
-    assert [(token.written, token.use) for token in tokens(reading, "name_to_use")] == [("Bri", "usual")]
+    assert [(token.written, token.use) for token in tokens(reading, "name_to_use")] == [("CSYN-BRI", "usual")]
 
 
 REFERENCE = {"reference": "Observation/s"}

@@ -102,11 +102,18 @@ def test_a_listed_identifier_counts_whatever_the_names_case_or_truncation(write,
 
 @in_each_format
 @pytest.mark.parametrize("family", [MARKER, "Z", FAMILY + "SON"])
-def test_a_listed_identifier_with_another_family_name_is_a_collision_even_when_skipping(write, family):
-    refusal = refused(write([("88412", family, MARKER), TEST_PATIENT]), **LISTED, **SKIP)
+@pytest.mark.parametrize("identifier", ["88412", "CSYN-CTP-003"])
+def test_a_test_identifier_with_someone_elses_name_is_a_strangers(write, family, identifier):
+    export = write([(identifier, family, MARKER), TEST_PATIENT])
+
+    refusal, skipping = (
+        refused(export, patients={"88412": "CTP-003"}),
+        read(export, patients={"88412": "CTP-003"}, **SKIP),
+    )
 
     assert refusal.code == "identifier_collision"
-    assert MARKER not in str(refusal)
+    assert skipping.case_ids == {"CTP-002"} and skipping.counts["shared_identifiers"] == 1
+    assert MARKER not in str(refusal) + skipping.model_dump_json()
 
 
 def test_a_name_in_one_cell_is_checked_too():
@@ -168,7 +175,7 @@ def test_an_essay_in_a_taken_field_is_refused():
 def test_fields_that_are_not_taken_never_reach_the_reading():
     m = MARKER
     in_v2 = message(
-        f"PID|1||{OURS}~{m}||{m}^{m}^{m}^^^^L~{m}^{m}^^^^^A|{m}|{m}|M|{m}||{m}||555-123-4567",
+        f"PID|1||{OURS}~{m}||{FAMILY}^{m}^{m}^^^^L~{m}^{m}^^^^^A|{m}|{m}|M|{m}||{m}||555-123-4567",
         f"{SHE}||{m}",
         f"NK1|1|{m}",
         f"GSP|1|S||76691-5|{m}",
@@ -186,7 +193,7 @@ def test_fields_that_are_not_taken_never_reach_the_reading():
         observation(None, f"Patient/{m}", id=m, valueString=m, note=[{"text": m}], basedOn=[{"reference": m}]),
         {"resourceType": "RelatedPerson", "patient": {"reference": f"Patient/{m}"}, "extension": [pronouns]},
     )
-    in_table = f"MRN,Last name,First name,Address,Order,Test,Result,Specimen\n{OURS},{m},{m},{m},{m},T,{m},{m}\n"
+    in_table = f"MRN,Last name,First name,Address,Order,Test,Result,Specimen\n{OURS},{FAMILY},{m},{m},{m},T,{m},{m}\n"
 
     reading = read(in_v2, in_fhir, in_table)
 
@@ -197,10 +204,10 @@ def test_fields_that_are_not_taken_never_reach_the_reading():
 @pytest.mark.parametrize(
     "export",
     [
-        message(pid("\\X43\\SYN-CTP-002", "A^B")) + message(pid("9", "A^B")),
-        message(pid("CS\\H\\YN-CTP-002", "A^B")) + message(pid("9", "A^B")),
-        (message(pid("?X43?SYN-CTP-002", "A^B")) + message(pid("9", "A^B"))).replace("\\", "?"),
-        ndjson(patient(family="A", given="B"), patient("9", "p9", "A", "B")).replace("CSYN", "\\u0043SYN"),
+        message(pid("\\X43\\SYN-CTP-002", "")) + message(pid("9", "A^B")),
+        message(pid("CS\\H\\YN-CTP-002", "")) + message(pid("9", "A^B")),
+        (message(pid("?X43?SYN-CTP-002", "")) + message(pid("9", "A^B"))).replace("\\", "?"),
+        ndjson(patient(name=[]), patient("9", "p9", "A", "B")).replace("CSYN", "\\u0043SYN"),
     ],
 )
 def test_an_identifier_spelt_with_escapes_is_not_skipped(export):
@@ -229,7 +236,7 @@ def test_a_merge_into_a_listed_patient_is_followed_without_a_name():
 
 
 def test_a_merge_of_two_cases_is_noted_on_both():
-    reading = read(message(pid(name="OTHER^B"), "MRG|CSYN-CTP-003", kind="ADT^A40"))
+    reading = read(message(pid(), "MRG|CSYN-CTP-003", kind="ADT^A40"))
 
     merges = {each.content.case_id: each.content.merged_with for each in reading.sightings}
     assert merges == {"CTP-002": ("CTP-003",), "CTP-003": ("CTP-002",)}
@@ -297,7 +304,7 @@ def test_a_subject_named_by_a_listed_number_is_checked_against_the_name_shown():
         return observation() | {"subject": {"identifier": {"value": "88412"}, "display": name}}
 
     assert read(result_of(f"Bri {FAMILY}"), **LISTED).case_ids == {"CTP-002"}
-    assert refused(result_of("Jo Doe"), **LISTED, **SKIP).code == "identifier_collision"
+    assert refused(result_of("Jo Doe"), **LISTED).code == "identifier_collision"
 
 
 def test_a_row_without_an_identifier_is_never_given_to_the_patient_above():

@@ -9,11 +9,11 @@ from reading import OURS, codes, read, refused, tokens, xlsx
 
 
 def test_fields_names_the_columns_that_have_no_usual_heading():
-    export = f"Chart,Goes by,Gender\n{OURS},Bri,F\n"
+    export = f"Chart,Goes by,Gender\n{OURS},CSYN-BRI,F\n"
 
     reading = read(export, fields={"patient_id": "chart", "name_to_use": "GOES BY", "gender_identity": "Gender"})
 
-    assert (codes(reading, "name_to_use"), codes(reading, "gender_identity")) == (["Bri"], ["F"])
+    assert (codes(reading, "name_to_use"), codes(reading, "gender_identity")) == (["CSYN-BRI"], ["F"])
     assert codes(reading, "recorded_sex_or_gender") == []
 
 

@@ -4,6 +4,7 @@ from datetime import datetime
 
 import pytest
 
+from contextsafe.contracts.readings import UnreadRange
 from contextsafe.contracts.text import to_day
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.ranges import read_ranges
@@ -51,11 +52,11 @@ def test_two_double_quotes_clear_a_value():
 @pytest.mark.parametrize(
     ("place", "segments"),
     [
-        ("ZPD-2", [pid(name=""), "ZPD|1|Bri"]),
-        ("ZPD-2.3", [pid(name=""), "ZPD|1|a^b^Bri"]),
-        ("PID-9", [pid(name="") + "|DOE^Bri"]),
-        ("PID-5:P", [pid(name="DOE^Bri^^^^^P")]),
-        ("OBX:CALLED", [pid(name=""), "OBX|1|XPN|CALLED||DOE^Bri||||||F"]),
+        ("ZPD-2", [pid(name=FAMILY), "ZPD|1|Bri"]),
+        ("ZPD-2.3", [pid(name=FAMILY), "ZPD|1|a^b^Bri"]),
+        ("PID-9", [pid(name=FAMILY) + "|DOE^Bri"]),
+        ("PID-5:P", [pid(name=f"{FAMILY}^Bri^^^^^P")]),
+        ("OBX:CALLED", [pid(name=FAMILY), "OBX|1|XPN|CALLED||DOE^Bri||||||F"]),
     ],
 )
 def test_a_sites_own_place_is_read_only_when_named(place, segments):
@@ -140,7 +141,7 @@ def test_a_range_keeps_its_inclusivity_and_whose_it_is():
 
 @pytest.mark.parametrize("written", ["5-3", "1-2-3", "150,000-400,000", "1.2.3-4", "3-5 if fasting", "<1:40", "5", "-"])
 def test_a_range_is_never_guessed(written):
-    assert read_ranges(written) is None
+    assert isinstance(read_ranges(written), UnreadRange)
 
 
 @pytest.mark.parametrize(
@@ -223,7 +224,7 @@ def test_one_engine_export_serves_as_either_side(choice, given):
 def test_the_engines_xml_stages_are_read():
     transformed = (
         "<HL7Message><MSH><MSH.1>|</MSH.1><MSH.2>^~\\&amp;</MSH.2><MSH.9><MSH.9.1>ADT</MSH.9.1></MSH.9></MSH><PID>"
-        f"<PID.3><PID.3.1>{OURS}</PID.3.1></PID.3><PID.5><PID.5.2>A|B</PID.5.2><PID.5.7>N</PID.5.7></PID.5>"
+        f"<PID.3><PID.3.1>{OURS}</PID.3.1></PID.3><PID.5><PID.5.1>{FAMILY}</PID.5.1><PID.5.2>A|B</PID.5.2><PID.5.7>N</PID.5.7></PID.5>"
         "</PID></HL7Message>"
     )
     sent = f"<tcpProperties><template>{message(named('Sent')).replace('&', '&amp;')}</template></tcpProperties>"

@@ -1,7 +1,7 @@
 """What a record gives, and the order that records keep within a feed."""
 
 import json
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import permutations
 
 import pytest
@@ -11,7 +11,7 @@ from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.scan import records_in
 from contextsafe.importers.streams import Source
-from reading import FAMILY, HE, OURS, SHE, bundle, connector, message, mirth, observation, patient, pid, read
+from reading import FAMILY, HE, OURS, SHE, bundle, codes, connector, message, mirth, observation, patient, pid, read
 from support import BUILD, pack
 
 WORDS = {"LA29519-8": "she", "LA29518-0": "he"}
@@ -76,7 +76,7 @@ def test_the_zone_of_msh_7_is_the_default_for_a_results_time(sent, resulted, hou
 
     reading = read(message(pid(), *order, kind="ORU^R01", time=f"20270101120000{sent}"))
 
-    assert reading.sightings[-1].reported == datetime(2027, 1, 1, hour)
+    assert reading.sightings[-1].reported == datetime(2027, 1, 1, hour, tzinfo=UTC if sent else None)
 
 
 def test_the_order_reaches_the_evaluator_from_stored_batches_too(site):
@@ -110,14 +110,14 @@ def test_every_format_says_whose_a_record_is_and_gives_all_of_its_text(tmp_path,
     (record,) = records_of(tmp_path, EXPORTS[name])
 
     assert record.patient.identifiers[0].value == OURS
-    assert (record.patient.names[0], record.patient.birth_date) == ((FAMILY, "CSYN-BRIAR"), "19840923")
+    assert (record.patient.names[0][:2], record.patient.birth_date.text) == ((FAMILY, "CSYN-BRIAR"), "19840923")
     assert "WARD 4" in {field.text for field in record.text()}
     assert "WARD 4" not in read(EXPORTS[name]).to_bytes().decode()
 
 
-@pytest.mark.parametrize(("status", "was_delivered"), [("SENT", True), ("FILTERED", False), ("ERROR", False)])
-def test_a_message_that_never_left_the_engine_is_a_record_but_no_evidence(tmp_path, status, was_delivered):
+@pytest.mark.parametrize(("status", "undelivered"), [("SENT", None), ("FILTERED", "filtered"), ("ERROR", "failed")])
+def test_a_message_that_never_left_the_engine_is_a_record_but_gives_no_value(tmp_path, status, undelivered):
     export = mirth(connector(1, status, encoded=at(1, SHE)), connector(2, encoded=at(1, HE)))
 
-    assert [record.was_delivered for record in records_of(tmp_path, export)] == [was_delivered, True]
-    assert read(export).counts["records"] == 1 + was_delivered
+    assert [record.undelivered for record in records_of(tmp_path, export)] == [undelivered, None]
+    assert read(export).counts["records"] == len(codes(read(export), "pronouns")) == (1 if undelivered else 2)

@@ -38,7 +38,7 @@ def trials(tmp_path_factory):
 
 
 def test_a_boundary_with_no_loose_setting_catches_every_fault_for_its_reason(trials):
-    for fault in (each for each in FAULTS.values() if not each.discloses):
+    for fault in (each for each in FAULTS.values() if not each.discloses and "hl7v2" in each.formats):
         assert trials[fault.id, "lab"]["status"] == "caught"
         assert set(fault.reasons) <= set(trials[fault.id, "lab"]["reasons"])
 
@@ -46,10 +46,10 @@ def test_a_boundary_with_no_loose_setting_catches_every_fault_for_its_reason(tri
 @pytest.mark.parametrize(
     ("fault", "at", "status", "setting", "noticed_at"),
     [
-        ("F-004", "ehr", "hidden", "may_omit = pronouns", "lab"),
-        ("F-009", "ehr", "hidden", "may_omit = recorded_sex_or_gender.source", "lab"),
+        ("F-004", "ehr", "hidden", "may_omit = pronouns", None),
+        ("F-009", "ehr", "hidden", "may_omit = recorded_sex_or_gender.source", None),
         ("F-019", "ehr", "hidden", "may_omit = lab_result.range", "lab"),
-        ("F-031", "ehr", "hidden", "may_omit = pronouns; may_omit = gender_identity", "lab"),
+        ("F-031", "ehr", "hidden", "may_omit = pronouns; may_omit = gender_identity", None),
         ("F-020", "ehr", "caught_if_exported", "may_omit = lab_result.range", None),
         ("W-01", "ehr", "caught_if_exported", "may_omit = gender_identity", None),
         ("F-007", "ehr", "caught", None, None),

@@ -12,19 +12,21 @@ from contextsafe.contracts.readings import RawCode
 from contextsafe.importers.fhir.concepts import ConceptReader
 from contextsafe.importers.fhir.elements import Json, coded, identifier_values, many, one, reference, text
 from contextsafe.importers.fhir.entries import DELETED, Entry
-from contextsafe.importers.fhir.joining import Collected, joined_records
+from contextsafe.importers.fhir.joining import Collected, as_cases, joined_records
 from contextsafe.importers.fhir.json_documents import HIDING_ESCAPES, is_one_per_line, json_entries
-from contextsafe.importers.fhir.links import Facts, Node, id_in, key_in, without_version
+from contextsafe.importers.fhir.links import Facts, Node, Words, id_in, key_in, without_version
 from contextsafe.importers.fhir.mentions import mentions
 from contextsafe.importers.fhir.paging import missing_pages, page_of
 from contextsafe.importers.fhir.resource import Resource, patient_named_by, patient_of
+from contextsafe.importers.fhir.standing import standing_of
 from contextsafe.importers.fhir.validation import VARYING, has_valid_leaves, has_valid_shape
 from contextsafe.importers.formats import EachPart
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.record import Record
+from contextsafe.importers.record import Patient, Record
 from contextsafe.importers.selection import Selector, plain_run
 from contextsafe.importers.streams import Part, Source
 from contextsafe.importers.times import comparable, moment
+from contextsafe.importers.whole_record import MentionFinder
 
 # The resources that we follow, and their links.
 _LINKS = {
@@ -34,6 +36,7 @@ _LINKS = {
     "Specimen": ("request",),
 }
 _READ_OF_OTHERS = ("resourceType", "code", "extension")
+_PROSE = {"text", "note", "conclusion"}
 _NOT_PATIENTS = ("Group/", "Device/", "Location/")
 _ALL_LINES = Selector(None)
 _FAULTS = (Refusal, orjson.JSONEncodeError, RecursionError)
@@ -66,14 +69,26 @@ def linked_records(sources: Sequence[Source], each_part: EachPart, intake: Intak
     """Other patients as they are met, and test patients' resources once their links can be followed."""
     collector = _Collector(intake)
     yield from each_part(sources, collector.first_reading)
+    yield from collector.follow_merges()
     unsettled = collector.unsettled_parts()
     again = [source for source in sources if source.sha256 in unsettled]
     yield from each_part(again, partial(collector.second_reading, unsettled))
     collected = collector.collected()
+    # A subject that has a test identifier may yet refer to another patient's Patient.
+    claimed = {id_in(node.subject) for node in collected.nodes if node.cases and node.subject} - collector.our_ids
+    if claimed and intake.counts["other_patients"]:
+        yield from each_part(sources, partial(_find_strangers, claimed, collected))
     intake.counts["missing_parts"] += missing_pages(collected.pages)
     yield from joined_records(collected, intake, {source.sha256: source.name for source in sources})
     if intake.reads_everything:
         yield from each_part(sources, lambda part: mentions(entries_in(part), part, collector.our_ids))
+
+
+def _find_strangers(ids: set[str], collected: Collected, part: Part) -> list[Record]:
+    for entry in entries_in(part, Selector([*map(plain_run, ids), *HIDING_ESCAPES])):
+        if entry.resource.get("resourceType") == "Patient" and not ids.isdisjoint(_ids_of(entry)):
+            collected.strangers.append(_node(entry, part, _NO_FACTS))
+    return []
 
 
 class _Collector:
@@ -87,6 +102,8 @@ class _Collector:
         # Where other patients refuse the source, each of them has to be seen.
         self._patient_lines = Selector(self._clues if self._gate.skip_others else [b'"Patient"', *HIDING_ESCAPES])
         self._patients: list[Node] = []
+        # Patients with a test family name and no known identifier. A test patient may have been merged into one.
+        self._lookalikes: list[tuple[Entry, Part, Resource]] = []
         self.our_ids = set(intake.gate.roster.trusted)
         self._our_places: set[tuple[str, str]] = set()
         self._bare_patients: set[tuple[str, str]] = set()
@@ -102,14 +119,40 @@ class _Collector:
             try:
                 if entry.resource.get("resourceType") == "Patient":
                     record = Resource(entry.resource, part.place(entry.pointer), patient_of(entry.resource))
-                    if cases := self._gate.admit(record.patient).cases:
+                    if cases := self._cases_of(record.patient):
                         self._take_patient(entry, part, record, cases)
+                    elif self._gate.has_a_test_name(record.patient.names):
+                        self._lookalikes.append((entry, part, record))
                     else:
                         yield record
                 if doubts is not None:
                     self._take_other(entry, part, found, doubts)
             except _FAULTS as fault:
                 raise _refusal(fault, entry) from None
+
+    def _cases_of(self, patient: Patient) -> tuple[str, ...]:
+        try:
+            return self._gate.admit(patient).cases
+        except Refusal:
+            if self._gate.has_a_test_name(patient.names):
+                return ()  # Unless a merge leads to it, the scan will refuse it.
+            raise
+
+    def follow_merges(self) -> Iterator[Resource]:
+        """Take the survivor of each test patient's merge for that patient, and give the other lookalikes."""
+        waiting = {id_: found for found in self._lookalikes for id_ in _ids_of(found[0])}
+        replacing = {
+            id_in(url): found for found in self._lookalikes for kind, url in _links_of(found[0]) if kind == "replaces"
+        }
+        taken = set()
+        for node in self._patients:  # It grows, since a survivor may have been merged in turn.
+            survivors = [waiting.get(id_in(url)) for url in node.references("replaced-by")]
+            for entry, part, record in filter(None, [*survivors, replacing.get(id_in(node.key))]):
+                named = as_cases(node.cases, record.patient.names)
+                if record not in taken and self._cases_of(named):
+                    taken.add(record)
+                    self._take_patient(entry, part, record, node.cases)
+        yield from (record for _, _, record in self._lookalikes if record not in taken)
 
     def unsettled_parts(self) -> dict[str, set[str]]:
         """By source, the parts that may hold more of our patients than the first reading could know."""
@@ -145,17 +188,15 @@ class _Collector:
         return whole
 
     def _begin(self, part: Part) -> Collected:
-        self._is_xml = is_xml(part.stream.head)
         found = self._found[part.place("")] = Collected()
         return found
 
     def _take_patient(self, entry: Entry, part: Part, record: Resource, cases: tuple[str, ...]) -> None:
         patient = entry.resource
-        node = _node(entry, part, self._facts_of(patient))
+        node = _node(entry, part, self._facts_of(patient, part))
         node.cases = cases
-        node.links = tuple((text(link.get("type")), reference(link.get("other"))) for link in many(patient.get("link")))
-        if self._intake.searches_text:
-            node.spare_text = tuple(record.spare_text())
+        node.links, node.standing, node.words = _links_of(entry), standing_of(patient), self._words(record)
+        node.patient = as_cases(cases, record.patient.names, record.patient.birth_date)
         self._patients.append(node)
         self._our_places.add(node.place)
         if "contained" not in patient:
@@ -173,7 +214,7 @@ class _Collector:
                 found.nodes.append(node)
         elif kind == "Patient" and part.place(entry.pointer) not in self._our_places:
             # Another patient who has the id of one of ours must not be taken for ours.
-            ids = {text(resource.get("id")), id_in(entry.full_url)}
+            ids = _ids_of(entry)
             if not ids.isdisjoint(self.our_ids):
                 found.strangers.append(_node(entry, part, _NO_FACTS))
             elif doubts is not None:
@@ -186,6 +227,28 @@ class _Collector:
             node = _node(entry, part, _NO_FACTS)
             node.key = key_in(entry.full_url)
             found.deletions.append(node)
+        elif self._intake.leaks and kind != "Patient" and (node := self._searched(entry, part, doubts)):
+            found.nodes.append(node)
+
+    def _searched(self, entry: Entry, part: Part, doubts: set[str] | None) -> Node | None:
+        """Any other resource about a test patient, if it may hold what the boundary must not carry."""
+        resource = entry.resource
+        url = reference(resource.get("subject") or resource.get("patient") or resource.get("beneficiary"))
+        if id_in(url) not in self.our_ids:
+            if url and doubts is not None:
+                doubts.add(id_in(url))
+            return None
+        node = _node(entry, part, Facts(resource["resourceType"], (), ()))
+        node.subject, node.words = url, self._words(Resource(resource, node.place, Patient(())))
+        return node if node.words.with_clues else None
+
+    def _words(self, record: Resource) -> Words:
+        finder, leaks = self._intake.reader(MentionFinder), self._intake.leaks
+        return Words(
+            prose=finder.of_prose("narrative", record.narrative()) + finder.of_prose("note", record.notes()),
+            spare_text=tuple(record.spare_text()) if record.feed == "Patient" and self._intake.searches_text else (),
+            with_clues=tuple(filter(leaks.clues_in, record.text())) if leaks else (),
+        )
 
     def _dependant(self, entry: Entry, part: Part, kind: str, doubts: set[str] | None) -> Node | None:
         """An order, result, report or specimen, if its subject may be ours. Whose it is, is settled later."""
@@ -203,13 +266,15 @@ class _Collector:
                 cases = self._unexported_subject(subject)
             if not cases:
                 return None
-        node = _node(entry, part, self._facts_of(resource))
+        node = _node(entry, part, self._facts_of(resource, part))
         node.subject, node.cases = url, cases
         node.links = tuple(
             [(name, reference(link)) for name in _LINKS[kind] if name in resource for link in many(resource[name])]
         )
         node.ids = self._gate.kept_ids(_order_ids(resource, kind))
-        node.is_void = kind == "ServiceRequest" and resource.get("status") == "entered-in-error"
+        node.standing = standing_of(resource)
+        if self._intake.leaks or "display" in subject or not _PROSE.isdisjoint(resource):
+            node.words = self._words(Resource(resource, node.place, Patient(())))
         if kind == "Observation":
             when = resource.get("issued") or resource.get("effectiveDateTime") or resource.get("effectiveInstant")
             node.reported = _time(when) or node.updated
@@ -225,11 +290,11 @@ class _Collector:
             cause = "this resource's subject is not among the test patients in the export"
             raise Refusal(refusal.code, "subject", cause, f"Export its Patient too. {refusal.mend}") from None
 
-    def _facts_of(self, resource: Json) -> Facts:
+    def _facts_of(self, resource: Json, part: Part) -> Facts:
         if resource["resourceType"] not in ("Patient", "Observation"):
             return self._facts(orjson.dumps({key: resource.get(key) for key in _READ_OF_OTHERS}), False)
         shape = {key: value for key, value in resource.items() if key not in VARYING}
-        facts = self._facts(orjson.dumps(shape), self._is_xml)
+        facts = self._facts(orjson.dumps(shape), is_xml(part.stream.head[:200]))
         return facts if has_valid_leaves(resource) else facts._replace(valid=False)
 
     def _read_facts(self, written: bytes, from_xml: bool) -> Facts:
@@ -254,6 +319,14 @@ def _node(entry: Entry, part: Part, facts: Facts) -> Node:
         node.version = int(version[:18]) if version.isdecimal() else 0
         node.updated = _time(meta.get("lastUpdated"))
     return node
+
+
+def _ids_of(entry: Entry) -> set[str]:
+    return {text(entry.resource.get("id")), id_in(entry.full_url)} - {""}
+
+
+def _links_of(patient: Entry) -> tuple[tuple[str, str], ...]:
+    return tuple((text(link.get("type")), reference(link.get("other"))) for link in many(patient.resource.get("link")))
 
 
 def _refusal(fault: Exception, entry: Entry) -> Refusal:

@@ -1,19 +1,17 @@
 """Where each concept travels in a FHIR resource."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from contextsafe.contracts.readings import AnyRawValue
 from contextsafe.contracts.terminology import (
-    BIRTH,
-    COMMON_UNITS,
-    EXTENSIONS,
     FHIR_GENDER,
+    KNOWN_EXTENSIONS,
     LOINC,
     SEXUAL_ORIENTATION_QUESTION,
-    STRUCTURE,
 )
-from contextsafe.contracts.values import ADMINISTRATIVE, IDENTITY, NAME, PRONOUNS, SEX, SPCU, Bounds, Concept
+from contextsafe.contracts.values import ADMINISTRATIVE, NAME, SEX, SPCU, Concept
 from contextsafe.importers.fhir.elements import (
     Json,
     absent_reason,
@@ -23,9 +21,10 @@ from contextsafe.importers.fhir.elements import (
     one,
     reference,
     text,
+    unit_in,
 )
+from contextsafe.importers.fhir.reference_ranges import reference_ranges
 from contextsafe.importers.gate import Gate
-from contextsafe.importers.ranges import range_between, read_ranges
 from contextsafe.importers.raw_values import (
     NOT_A_NUMBER,
     Coded,
@@ -42,23 +41,7 @@ from contextsafe.importers.times import period_facets
 REFERENCE = "\0"
 
 _VALUE = "Observation.value"
-_US_CORE = "http://hl7.org/fhir/us/core/StructureDefinition/us-core-"
-_EPIC = "http://open.epic.com/FHIR/StructureDefinition/extension/"
-_EXTENSIONS: dict[str, tuple[Concept, str | None]] = {
-    **{url: (concept, None) for concept, url in EXTENSIONS.items()},
-    STRUCTURE + "patient-genderIdentity": (IDENTITY, None),
-    STRUCTURE + "patient-pronouns": (PRONOUNS, None),
-    STRUCTURE + "patient-sexForClinicalUse": (SPCU, None),
-    _US_CORE + "genderIdentity": (IDENTITY, None),
-    _US_CORE + "birthsex": (SEX, BIRTH),
-    _US_CORE + "sex": (SEX, "us-core-sex"),
-    _US_CORE + "individual-sex": (SEX, "us-core-sex"),
-    "http://hl7.org/fhir/us/ecr/StructureDefinition/us-ph-genderidentity-extension": (IDENTITY, None),
-    # Epic's calculated pronouns may be derived, not stated, so a site must ask for them under `fields`.
-    _EPIC + "legal-sex": (SEX, "legal-sex"),
-    _EPIC + "sex-for-clinical-use": (SPCU, None),
-}
-_NAME_USES = {
+NAME_USES = {
     "": None,
     "usual": "usual",
     "official": "legal",
@@ -66,6 +49,19 @@ _NAME_USES = {
     "maiden": "old",
     "nickname": "nickname",
 }
+# FHIR allows no other codes in these elements, so a receiver may refuse the resource or drop the value.
+_GENDERS = ("male", "female", "other", "unknown")
+_STATUSES = (
+    "",
+    "registered",
+    "preliminary",
+    "final",
+    "amended",
+    "corrected",
+    "cancelled",
+    "entered-in-error",
+    "unknown",
+)
 _NOT_LABORATORY = {"vital-signs", "social-history", "survey", "imaging", "exam", "activity"}
 
 
@@ -74,7 +70,7 @@ class ConceptReader:
         self._gate = gate
         self._questions = questions(fields)
         local = {url: target for name, url in fields if (target := local_concept(name))}
-        self._extensions = _EXTENSIONS | local
+        self._extensions = KNOWN_EXTENSIONS | local
 
     def read(self, resource: Json) -> Iterator[AnyRawValue]:
         kind = resource["resourceType"]
@@ -91,7 +87,7 @@ class ConceptReader:
 
     def _names(self, patient: Json) -> Iterator[AnyRawValue]:
         for index, name in enumerate(many(patient.get("name"))):
-            use = _NAME_USES.get(text(name.get("use")), "other")
+            use = NAME_USES.get(text(name.get("use")), "other")
             period = _period(name.get("period"))
             yield from name_values(self._gate, first_given(name), use, "Patient.name", f"/name/{index}", **period)
 
@@ -143,9 +139,10 @@ def first_given(name: Json) -> str:
 
 def _gender(patient: Json) -> Iterator[AnyRawValue]:
     written = patient.get("gender")
-    codes = filter(None, map(text, written if isinstance(written, list) else [written]))
+    codes = list(filter(None, map(text, written if isinstance(written, list) else [written])))
+    facets = {"context": ADMINISTRATIVE, "unreadable": None if set(codes) <= set(_GENDERS) else ("binding",)}
     for value in [Coded(((code, FHIR_GENDER),)) for code in codes] or [absent_reason(patient.get("_gender"))]:
-        yield from coded_values(SEX, value, "Patient.gender", "/gender", context=ADMINISTRATIVE)
+        yield from coded_values(SEX, value, "Patient.gender", "/gender", **facets)
 
 
 def _period(element: object) -> dict[str, Any]:
@@ -167,49 +164,22 @@ def _support(part: Json) -> tuple[str, ...]:
     return (*_concept_in(part).codes, *([REFERENCE + url] if url else []))
 
 
-def _unit(quantity: Json) -> str:
-    """The code. Where the unit that people see is plainly another, both, so that neither can pass alone."""
-    code, shown = text(quantity.get("code")), text(quantity.get("unit"))
-    return f"{code} ({shown})" if code != shown and {code, shown} <= COMMON_UNITS else code or shown
-
-
 def _result(holder: Json, code: Coded, status: str, pointer: str) -> AnyRawValue:
     quantity = one(holder.get("valueQuantity"))
     value = text(quantity.get("comparator")) + text(quantity.get("value"))
     value = value or text(holder.get("valueInteger")) or text(holder.get("valueString"))
     if not value and any(key.startswith("value") and key != "valueQuantity" for key in holder):
         value = NOT_A_NUMBER
-    unit = _unit(quantity)
+    unit = unit_in(quantity)
     loinc_first = sorted(code.codings, key=lambda coding: coding[1] != LOINC)
-    return result_value(
+    result = result_value(
         _VALUE,
         pointer,
         analytes=tuple(analyte for analyte, _ in loinc_first) or (code.text,),
         value=value,
         unit=unit,
-        ranges=_ranges(many(holder.get("referenceRange")), unit),
-        flags=[coded(flag).label or "" for flag in many(holder.get("interpretation"))],
+        ranges=reference_ranges(many(holder.get("referenceRange")), unit),
+        flags=list(map(coded, many(holder.get("interpretation")))),
         status=status,
     )
-
-
-def _ranges(elements: list[Json], unit: str) -> tuple[Bounds, ...] | None:
-    normal = [element for element in elements if coded(element.get("type")).codes in ((), ("normal",))]
-    found = [_range(element, unit) for element in normal or elements]
-    return None if None in found else tuple(bounds for ranges in found for bounds in ranges or ())
-
-
-def _range(element: Json, unit: str) -> tuple[Bounds, ...] | None:
-    written = read_ranges(text(element.get("text")), unit)
-    low, high = one(element.get("low")), one(element.get("high"))
-    lowest, highest = text(low.get("value")), text(high.get("value"))
-    if not (lowest or highest):
-        return written
-    bounds = range_between(lowest, highest)
-    if bounds is None:
-        return None
-    # Only the text can say that a bound is exclusive, or whose range it is.
-    if written and len(written) == 1 and written[0].same_numbers(bounds):
-        bounds = written[0]
-    other_units = sorted({_unit(low), _unit(high)} - {"", unit})
-    return (bounds.model_copy(update={"range_unit": other_units[0]}) if other_units else bounds,)
+    return result if status in _STATUSES else replace(result, unreadable=(*(result.unreadable or ()), "binding"))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from contextsafe.contracts.terminology import ABSENT_REASON, STRUCTURE
-from contextsafe.importers.raw_values import Coded
+from contextsafe.importers.raw_values import Coded, unit_of
 
 Json = dict[str, Any]
 
@@ -64,6 +64,10 @@ def coded_value(holder: Json) -> Coded:
     if reason := holder.get("dataAbsentReason"):
         return coded(reason)
     return absent_reason(holder.get("_valueCode") or holder.get("_valueString") or holder)
+
+
+def unit_in(quantity: Json) -> str:
+    return unit_of(text(quantity.get("code")), text(quantity.get("unit")))
 
 
 def reference(element: object) -> str:

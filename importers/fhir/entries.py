@@ -40,7 +40,9 @@ def bundle_entries(entry: object, bundle_pointer: str, position: int) -> Iterato
         )
     elif (request := one(fields.get("request"))).get("method") == "DELETE":
         url = text(request.get("url")) or text(fields.get("fullUrl"))
-        yield Entry({"resourceType": DELETED}, f"{bundle}/{position}", url, bundle, position)
+        response = one(fields.get("response"))
+        meta = {"lastUpdated": response.get("lastModified"), "versionId": text(response.get("etag")).strip('W/"')}
+        yield Entry({"resourceType": DELETED, "meta": meta}, f"{bundle}/{position}", url, bundle, position)
 
 
 def _with_parts(entry: Entry) -> Iterator[Entry]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 from contextsafe.contracts.errors import Refusal
@@ -13,10 +13,13 @@ from contextsafe.contracts.values import LAB, SPCU
 from contextsafe.importers.fhir.concepts import REFERENCE
 from contextsafe.importers.fhir.links import Links, Node, id_in
 from contextsafe.importers.fhir.paging import Page
+from contextsafe.importers.fhir.standing import Standing
 from contextsafe.importers.fhir.versions import newest_versions
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, questions
-from contextsafe.importers.record import Field, Identifier, Patient, Record
+from contextsafe.importers.record import Field, Identifier, Name, Patient, Record
+
+_WITH_CONTENTS = ("Patient", "ServiceRequest", "Observation", "DiagnosticReport")
 
 
 @dataclass
@@ -45,14 +48,16 @@ class _Joined(NamedTuple):
     order: OrderKey | None = None
     specimens: tuple[str, ...] = ()
     lists_results: bool = False
+    standing: Standing | None = None
 
 
 class _JoinedResource(Record):
     """By now the resource itself is gone from memory, and its patient is known by their case."""
 
-    def __init__(self, node: Node, contents: tuple[Content, ...]) -> None:
-        self.place, self.patient, self.feed, self.sent = node.place, _patient(node.cases), node.facts.kind, node.updated
-        self._node, self._contents = node, contents
+    def __init__(self, node: Node, contents: tuple[Content, ...], with_clues: tuple[Field, ...]) -> None:
+        self.place, self.feed, self.sent = node.place, node.facts.kind, node.updated
+        self.patient, self.prose = node.patient or as_cases(node.cases), node.words.prose
+        self._node, self._contents, self._with_clues = node, contents, with_clues
 
     def contents(self) -> tuple[Content, ...]:
         return self._contents
@@ -60,13 +65,17 @@ class _JoinedResource(Record):
     def reported(self, index: int) -> datetime | None:
         return self._node.reported
 
+    def text(self) -> tuple[Field, ...]:
+        return self._with_clues
+
     def spare_text(self) -> tuple[Field, ...]:
-        return self._node.spare_text
+        return self._node.words.spare_text
 
 
-@cache
-def _patient(cases: tuple[str, ...]) -> Patient:
-    return Patient(tuple(Identifier(SYNTHETIC_PREFIX + case_id) for case_id in cases))
+@lru_cache(maxsize=4096)
+def as_cases(cases: tuple[str, ...], names: tuple[Name, ...] = (), birth_date: Field | None = None) -> Patient:
+    """A patient who is known to be these cases. Resends share one."""
+    return Patient(tuple(Identifier(SYNTHETIC_PREFIX + case_id) for case_id in cases), names, birth_date)
 
 
 def joined_records(collected: Collected, intake: Intake, file_names: dict[str, str]) -> Iterator[Record]:
@@ -74,7 +83,7 @@ def joined_records(collected: Collected, intake: Intake, file_names: dict[str, s
     patients = Links([*(node for node in collected.nodes if node.facts.kind == "Patient"), *collected.strangers])
     for node in collected.nodes:
         try:
-            node.cases = node.cases or _subject_cases(node, patients, intake)
+            node.cases = _subject_cases(node, patients, intake)
         except Refusal as refusal:
             sha256, pointer = node.place
             raise refusal.inside(pointer).inside(file_names[sha256]) from None
@@ -86,11 +95,19 @@ def joined_records(collected: Collected, intake: Intake, file_names: dict[str, s
     intake.counts["records"] += len(earlier_patients)
     for node in current:
         intake.counts["invalid_resources"] += not node.facts.valid
-        yield _JoinedResource(node, joiner.contents(node))
+        if joiner.is_about_another(node):
+            yield _JoinedResource(node, (), ())
+        else:
+            yield _JoinedResource(node, joiner.contents(node), node.words.with_clues)
 
 
 def _subject_cases(node: Node, patients: Links, intake: Intake) -> tuple[str, ...]:
+    """A reference to a Patient that was exported says more than an identifier beside it."""
+    if not node.subject:
+        return node.cases
     owners = {patient.cases for patient in patients.targets(node, node.subject)}
+    if node.cases and owners != {()}:
+        return node.cases
     if len(owners) > 1:
         cause = "two different patients in these exports have the id that this subject names"
         raise Refusal("ambiguous_reference", "subject", cause, "Give each server's exports a boundary of its own.")
@@ -114,7 +131,7 @@ class _Joiner:
                     self._merged.setdefault(other, set()).update(node.cases)
 
     def contents(self, node: Node) -> tuple[Content, ...]:
-        if node.facts.kind == "Specimen" or self._is_about_another(node):
+        if node.facts.kind not in _WITH_CONTENTS or node.standing == "no evidence":
             return ()
         joined, values = self._join(node), node.facts.values
         # Resends share their values, except those that name a supporting observation afresh each time.
@@ -132,10 +149,8 @@ class _Joiner:
             return []
         return [target for name, url in node.links if name == element for target in self._links.targets(node, url)]
 
-    def _is_about_another(self, node: Node) -> bool:
-        """A retired duplicate of the same patient, or an answer whose focus is someone else."""
-        if node.facts.kind == "Patient":
-            return any(other is not node and other.cases == node.cases for other in self._linked(node, "replaced-by"))
+    def is_about_another(self, node: Node) -> bool:
+        """Whether it is an answer whose focus is someone else."""
         focus = node.references("focus") if node.facts.kind == "Observation" else None
         if not focus or node.subject in focus:
             return False
@@ -144,10 +159,15 @@ class _Joiner:
     def _join(self, node: Node) -> _Joined:
         kind = node.facts.kind
         if kind == "Patient":
-            return _Joined(kind, tuple(sorted({*node.cases, *self._merged.get(node, ())})))
+            return _Joined(kind, tuple(sorted({*node.cases, *self._merged.get(node, ())})), standing=node.standing)
         specimens = tuple([number for specimen in self._linked(node, "specimen") for number in specimen.ids])
         lists_results = kind == "DiagnosticReport" and bool(node.references("result"))
-        return _Joined(kind, (), self._order(node), specimens, lists_results)
+        requests = self._requests(node)
+        # What befalls an order or a report befalls its results. A result shows that a hold has ended.
+        above = [*requests, *filter(None, [self._report_of.get(node)])]
+        fallen = (other.standing for other in above if other.standing in ("void", "no evidence"))
+        standing = node.standing or next(fallen, None)
+        return _Joined(kind, (), self._order(node, requests), specimens, lists_results, standing)
 
     def _requests(self, node: Node) -> list[Node]:
         """The resource's own orders, else its report's, else its specimen's."""
@@ -161,8 +181,7 @@ class _Joiner:
                 found += self._linked(specimen, "request")
         return [request for request in found if request.facts.kind == "ServiceRequest"]
 
-    def _order(self, node: Node) -> OrderKey:
-        requests = self._requests(node)
+    def _order(self, node: Node, requests: list[Node]) -> OrderKey:
         if len({(request.ids, request.facts.codes) for request in requests}) == 1:
             request = requests[0]
             owner = None if request.cases == node.cases else request.cases[0]
@@ -192,21 +211,23 @@ class _Joiner:
 def _contents(joined: _Joined, values: tuple[AnyRawValue, ...], is_answer: bool) -> tuple[Content, ...]:
     order = joined.order
     if order is None:
-        return (Content(ALL_OF_A_PATIENT, values, merged_with=joined.merged),)
+        return (Content(ALL_OF_A_PATIENT, values, merged_with=joined.merged, is_void=joined.standing == "void"),)
     # An answer to a question is about the patient, unless it is an SPCU that names its order.
     spcu_is_the_orders = bool(order.ids or order.tests) or not is_answer
     of_order: list[AnyRawValue] = []
     of_patient: list[AnyRawValue] = []
     for value in values:
         if isinstance(value, RawResult):
-            of_order.append(replace(value, specimens=joined.specimens or None))
+            status = "entered-in-error" if joined.standing == "no evidence" else value.status
+            of_order.append(replace(value, specimens=joined.specimens or None, status=status))
         elif value.concept == SPCU and spcu_is_the_orders:
             of_order.append(value)
         else:
             of_patient.append(value)
     contents = [Content((), tuple(of_patient))] if of_patient else []
     if of_order or joined.kind != "Observation":
-        contents.append(Content(_carries(joined, of_order), tuple(of_order), order))
+        content = Content(_carries(joined, of_order), tuple(of_order), order, is_void=joined.standing == "void")
+        contents.append(replace(content, undelivered="pending") if joined.standing == "on hold" else content)
     return tuple(contents)
 
 

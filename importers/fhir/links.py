@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from contextsafe.contracts.readings import AnyRawValue
-from contextsafe.importers.record import Field
+from contextsafe.contracts.readings import AnyRawValue, Mention
+from contextsafe.importers.fhir.standing import Standing
+from contextsafe.importers.record import Field, Patient
 
 
 class Facts(NamedTuple):
@@ -19,12 +20,22 @@ class Facts(NamedTuple):
     has_support: bool = False
 
 
+class Words(NamedTuple):
+    """What is held of a resource's text: what its prose mentions, and the fields that will be searched."""
+
+    prose: tuple[Mention, ...] = ()
+    spare_text: tuple[Field, ...] = ()
+    with_clues: tuple[Field, ...] = ()
+
+
+_NO_WORDS = Words()
+
+
 @dataclass(slots=True, eq=False)
 class Node:
     """One resource. `key` is its `Type/id`, `url` its fullUrl, and `scope` its Bundle, or empty outside one.
 
-    `links` pairs an element's name with the reference in it. `is_void` marks an order entered in error.
-    `spare_text` is held only for a Patient, and only if it will be searched.
+    `links` pairs an element's name with the reference in it. Only a Patient has a `patient`.
     """
 
     facts: Facts
@@ -41,8 +52,9 @@ class Node:
     updated: datetime | None = None
     version: int = 0
     reported: datetime | None = None
-    is_void: bool = False
-    spare_text: tuple[Field, ...] = ()
+    standing: Standing | None = None
+    patient: Patient | None = None
+    words: Words = _NO_WORDS
 
     @property
     def base(self) -> str:
@@ -120,7 +132,7 @@ def _by_scope(nodes: list[Node]) -> dict[str | None, list[Node]]:
     """The nodes of each Bundle, and under None all of them. Of those that say the same, one is enough."""
     distinct: dict[str | None, dict[object, Node]] = {}
     for node in nodes:
-        content = (node.cases, id(node.facts), node.ids, node.base)
+        content = (node.cases, id(node.facts), node.ids, node.base, node.standing)
         for scope in (None, node.scope or None):
             distinct.setdefault(scope, {})[content] = node
     return {scope: list(alike.values()) for scope, alike in distinct.items()}

@@ -1,14 +1,16 @@
 """A FHIR resource as a record: whose it is, its text, and quotations of it."""
 
+import html
 import json
 import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from contextsafe.importers.fhir.concepts import first_given
+from contextsafe.importers.fhir.concepts import NAME_USES, first_given
 from contextsafe.importers.fhir.elements import Json, coded_value, many, one, reference, text
 from contextsafe.importers.fhir.links import without_version
 from contextsafe.importers.record import Field, Identifier, Name, Patient, Record
+from contextsafe.importers.times import period_facets
 
 # Comments, notes and the names of other people are never taken, and so never quoted.
 _TAKEN = re.compile(
@@ -16,6 +18,8 @@ _TAKEN = re.compile(
     r"|_?value(?!Attachment).*"
 )
 _TAKEN_SUB_EXTENSIONS = ("value", "period", "effectivePeriod", "type", "sourceDocument", "supportingInfo")
+_ABOUT_OTHERS = ("RelatedPerson", "FamilyMemberHistory", "contact", "contained")
+_TAG = re.compile(r"<[^<>]*>")
 
 
 class Resource(Record):
@@ -26,7 +30,26 @@ class Resource(Record):
         self._resource = resource
 
     def text(self) -> Iterator[Field]:
-        return _leaves(self._resource, self.feed)
+        """A name or an extension is pointed at. Anything else has the resource's own pointer."""
+        for key, element in self._resource.items():
+            is_anothers = key in _ABOUT_OTHERS or self.feed in _ABOUT_OTHERS
+            items = enumerate(many(element)) if key in ("name", "extension") else [(None, element)]
+            for index, item in items:
+                pointer = "" if index is None else f"/{key}/{index}"
+                for path, written in _leaves(item, f"{self.feed}.{key}"):
+                    yield Field(path, pointer, written, is_anothers)
+
+    def narrative(self) -> list[Field]:
+        div = _leaves(one(self._resource.get("text")).get("div"), ".div")
+        return [Field(f"{self.feed}.text", "/text", " ".join(written for _, written in div))]
+
+    def notes(self) -> Iterator[Field]:
+        """The name that is shown for its subject is one too."""
+        resource = self._resource
+        shown = text(one(resource.get("subject")).get("display"))
+        yield Field(f"{self.feed}.subject", "", shown)
+        yield Field(f"{self.feed}.conclusion", "", text(resource.get("conclusion")))
+        yield from (Field(f"{self.feed}.note", "", text(note.get("text"))) for note in many(resource.get("note")))
 
     def spare_text(self) -> Iterator[Field]:
         """Sites put values of their own in a Patient's extensions."""
@@ -54,10 +77,9 @@ def patient_of(resource: Json) -> Patient:
         return patient_named_by(one(resource.get("subject")))
     server_id = text(resource.get("id"))
     identifiers = identifiers_of(resource) or [Identifier(server_id)]
-    names = tuple(map(_name, many(resource.get("name"))))
-    return Patient(
-        (*identifiers, Identifier(f"Patient/{server_id}")), names, text(resource.get("birthDate")), server_id
-    )
+    names = tuple(_name(name, f"/name/{index}") for index, name in enumerate(many(resource.get("name"))))
+    born = Field("Patient.birthDate", "/birthDate", text(resource.get("birthDate")))
+    return Patient((*identifiers, Identifier(f"Patient/{server_id}")), names, born, server_id)
 
 
 def patient_named_by(subject: Json) -> Patient:
@@ -78,14 +100,28 @@ def identifiers_of(holder: Json) -> list[Identifier]:
     ]
 
 
-def _name(name: Json) -> Name:
-    if family := text(name.get("family")):
-        return Name(family, first_given(name))
-    whole = text(name.get("text"))
-    return Name(whole, whole)
+def _name(name: Json, pointer: str) -> Name:
+    def words(*keys: str) -> str:
+        return " ".join(written for key in keys for _, written in _leaves(name.get(key), key))
+
+    shown, family, given = text(name.get("text")), text(name.get("family")), first_given(name)
+    if not (family or name.get("given")):
+        family = given = shown
+    return Name(
+        family=family,
+        given=given,
+        use=NAME_USES.get(text(name.get("use")), "other"),
+        title=words("prefix"),
+        other_parts=words("given", "suffix").removeprefix(given),
+        shown=shown,
+        end=period_facets("", text(one(name.get("period")).get("end"))).get("end"),
+        carrier="Patient.name",
+        pointer=pointer,
+    )
 
 
-def _leaves(element: object, path: str) -> Iterator[Field]:
+def _leaves(element: object, path: str) -> Iterator[tuple[str, str]]:
+    """Each text within an element, with its path. A narrative comes as people read it."""
     if isinstance(element, dict):
         for key, child in element.items():
             yield from _leaves(child, f"{path}.{key}")
@@ -93,7 +129,7 @@ def _leaves(element: object, path: str) -> Iterator[Field]:
         for child in element:
             yield from _leaves(child, path)
     elif written := text(element):
-        yield Field(path, "", written)
+        yield path, html.unescape(_TAG.sub(" ", written)) if path.endswith(".div") else written
 
 
 def _taken(element: Json, *, is_extension: bool) -> Json:

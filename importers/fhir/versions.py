@@ -17,13 +17,24 @@ def newest_versions(nodes: list[Node], deletions: list[Node], histories: set[str
             known = newest.get((node.key, node.cases))
             if known is None or recency >= known[0]:
                 newest[node.key, node.cases] = recency, node
-    deleted_at = {(node.scope, node.key): node.position for node in reversed(deletions) if node.scope in histories}
+    deleted: dict[str, list[Node]] = {}
+    for deletion in deletions:
+        deleted.setdefault(deletion.key, []).append(deletion)
     for node in nodes:
         best, latest = newest.get((node.key, node.cases)) or (None, node)
-        is_deleted = deleted_at.get((latest.scope, latest.key), latest.position) < latest.position
+        is_deleted = any(not _came_after(latest, deletion, histories) for deletion in deleted.get(node.key, ()))
         is_superseded = best is not None and _recency(node, histories) not in (None, best)
-        if not (is_deleted or is_superseded or node.is_void):
+        if not (is_deleted or is_superseded):
             yield node
+
+
+def _came_after(node: Node, deletion: Node, histories: set[str]) -> bool:
+    """A deletion may be on any page or in a file of its own. It stands unless something shows that it is older."""
+    if node.scope == deletion.scope:  # A transaction deletes first, wherever it lists that.
+        return node.scope not in histories or node.position < deletion.position
+    if node.version and deletion.version:
+        return node.version > deletion.version
+    return bool(node.updated and deletion.updated and node.updated > deletion.updated)
 
 
 def _recency(node: Node, histories: set[str]) -> _Recency | None:

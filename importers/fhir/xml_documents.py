@@ -51,6 +51,8 @@ def _complex(element: Element) -> Json:
             found.setdefault(name, []).append(child.attrib["value"])
         elif name in ("gender", "valueCode", "valueString", "given"):  # A primitive with only an extension.
             found.setdefault(f"_{name}", []).append(_complex(child))
+        elif name.endswith("}div"):
+            found["div"] = [" ".join(child.itertext())]
         elif not name.startswith("{"):
             found.setdefault(name, []).append(_complex(child))
     fields = {name: items if name in _LISTS or len(items) != 1 else items[0] for name, items in found.items()}

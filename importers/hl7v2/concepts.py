@@ -21,17 +21,19 @@ from contextsafe.importers.raw_values import (
     name_values,
     questions,
     result_value,
+    unit_of,
 )
+from contextsafe.importers.record import Name
 from contextsafe.importers.times import period_facets
 
 # Every field that anything below reads. No other field of a message is kept.
 FIELDS_READ: dict[str, tuple[int, ...]] = {
     "PID": (2, 3, 4, 5, 7, 8),
-    "MRG": (1, 4),
+    "MRG": (1, 4, 7),
     "GSP": (1, 2, 4, 5, 6),
     "GSR": (1, 2, 4, 5, 6, 7, 9, 10),
     "GSC": (1, 2, 4, 5, 6, 7),
-    "ORC": (2, 3),
+    "ORC": (1, 2, 3, 5),
     "OBR": (2, 3, 4, 25),
     "OBX": (2, 3, 4, 5, 6, 7, 8, 11, 29),
     "SPM": (2,),
@@ -45,7 +47,8 @@ _NAME_USES = {
     **dict.fromkeys(("NOUSE", "BAD", "B", "M"), "old"),
 }
 _NOT_NUMBERS = ("CE", "CWE", "CNE", "DT", "DTM", "TS", "TM", "CX", "XTN", "TN")
-_CANCELLED = "X"
+# In OBR-25 these mean some results and a correction, neither of them final. In OBX-11, A means amended.
+_NOT_FINAL_IN_AN_ORDER = {"A": "P", "M": "P"}
 _COMPANIONS = {code: facet for facet, code in COMPANION_CODES.items()}
 _DATE_RANGE = re.compile(r"(?:[0-9]{8}[0-9.+-]*)?(?:\W[0-9]{8}[0-9.+-]*)?")
 
@@ -81,20 +84,34 @@ class ConceptReader:
             for segment in () if local.name_type else patient.named(local.segment):
                 yield from self._local(local, segment)
 
+    def names(self, segment: Segment, number: int) -> Iterator[Name]:
+        """The names in a field, with all their parts."""
+        text = segment.syntax.text
+        for repeat, name in enumerate(segment.repeats(number), 1):
+            yield Name(
+                family=text(name, 1),
+                given=text(name, 2),
+                use=self._name_uses.get(text(name, 7).upper(), "other"),
+                title=text(name, 5),
+                other_parts=" ".join(text(name, component) for component in (3, 4, 6, 7, 14)).strip(),
+                shown=text(name, 15),
+                end=_name_period(segment.syntax, name).get("end"),
+                carrier=f"{segment.name}-{number}",
+                pointer=f"{segment.pointer(number)}[{repeat}]",
+            )
+
     def _names(self, pid: Segment) -> Iterator[AnyRawValue]:
         if pid[5] == CLEARED:
             yield from coded_values(NAME, Coded(text=CLEARED), "PID-5", pid.pointer(5))
-        for number, name in enumerate(pid.repeats(5), 1):
-            given, kind, start, end = (pid.syntax.text(name, component) for component in (2, 7, 12, 13))
-            period = period_facets(start or pid.syntax.text(name, 10, 1), end or pid.syntax.text(name, 10, 2))
-            use = self._name_uses.get(kind.upper(), "other")
-            yield from name_values(self._gate, given, use, "PID-5", f"{pid.pointer(5)}[{number}]", **period)
+        for written, name in zip(pid.repeats(5), self.names(pid, 5), strict=True):
+            period = _name_period(pid.syntax, written)
+            yield from name_values(self._gate, name.given, name.use, name.carrier, name.pointer, **period)
 
     def _question(self, coded: Coded) -> tuple[Concept, str | None] | None:
         return next((self._questions[code] for code in coded.codes if code in self._questions), None)
 
     def _gsp(self, gsp: Segment) -> Iterator[AnyRawValue]:
-        if gsp[1] == CLEARED:
+        if CLEARED in (gsp[1], gsp[4]):
             yield RawCode("gender_identity", "GSP-5", gsp.pointer(1), state="cleared")
             yield RawCode("pronouns", "GSP-5", gsp.pointer(1), state="cleared")
         elif question := self._question(gsp.coded(4)):
@@ -122,7 +139,7 @@ class ConceptReader:
         value = " ".join(obx.text(5, component) for component in (1, 2, 3, 4)).strip()
         if obx[5].strip(f'" {syntax.component}') and (any(obx.repeats(5)[1:]) or obx.text(2) in _NOT_NUMBERS):
             value = NOT_A_NUMBER
-        unit = obx.coded(6).label or ""
+        unit = unit_of(obx.coded(6).label or "", obx.coded(6).text)
         written_range = "" if obx[7] == CLEARED else syntax.unescape(obx[7].replace(syntax.repeat, ";"))
         order_status = order.heads["OBR"].text(25) if "OBR" in order.heads else ""
         return result_value(
@@ -132,8 +149,8 @@ class ConceptReader:
             value=value,
             unit=unit,
             ranges=read_ranges(written_range, unit),
-            flags=[syntax.coded(flag).label or "" for flag in obx.repeats(8)],
-            status=_CANCELLED if order_status == _CANCELLED else obx.text(11) or order_status,
+            flags=[syntax.coded(flag) for flag in obx.repeats(8)],
+            status=obx.text(11) or _NOT_FINAL_IN_AN_ORDER.get(order_status, order_status),
             specimens=self._gate.kept_ids(spm.text(2, part) for spm in order.specimens for part in (1, 2)),
         )
 
@@ -154,6 +171,12 @@ class ConceptReader:
                 coded = syntax.coded(repeat)
             for value in local_values(local.key, coded, local.written, segment.pointer(local.number), sibling):
                 yield value, segment.order if value.concept == SPCU else None
+
+
+def _name_period(syntax: Syntax, name: str) -> dict[str, Any]:
+    return period_facets(
+        syntax.text(name, 12) or syntax.text(name, 10, 1), syntax.text(name, 13) or syntax.text(name, 10, 2)
+    )
 
 
 def _given(syntax: Syntax, name: str) -> str:

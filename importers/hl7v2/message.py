@@ -9,7 +9,7 @@ from functools import cached_property
 
 from contextsafe.contracts.readings import Content
 from contextsafe.importers.hl7v2.concepts import FIELDS_READ
-from contextsafe.importers.hl7v2.groups import PatientGroup
+from contextsafe.importers.hl7v2.groups import OTHER_PEOPLE, PatientGroup
 from contextsafe.importers.hl7v2.local_fields import v2_fields
 from contextsafe.importers.hl7v2.syntax import Syntax
 from contextsafe.importers.record import LEFT_OUT, Field, Patient, Record
@@ -21,6 +21,11 @@ _QUOTED_WHOLE = {name: {1, *FIELDS_READ[name]} for name in ("GSP", "GSR", "GSC")
 _QUOTED_WHOLE["OBX"] = {1, 14, 19, *FIELDS_READ["OBX"]}
 # The field with the question that field 5 answers.
 _QUESTION_FIELDS = {"OBX": 3, "GSP": 4}
+# Where another person's segment gives their relationship to the patient, and the codes for "self".
+_RELATIONSHIP_FIELDS = {"NK1": 3, "GT1": 11, "IN1": 17}
+_SELF = ("SEL", "SELF", "18")
+# These go on describing the person whom the segment before them introduced.
+_OF_THE_SAME_PERSON = ("GSP", "GSR", "IN2", "IN3", "NTE", "ZNK", "ZGT", "ZIN")
 
 
 @dataclass(eq=False)
@@ -30,7 +35,6 @@ class PatientSegments:
     patient: Patient
     group: PatientGroup
     read: Callable[[PatientGroup], tuple[Content, ...]]
-    is_alone: bool
 
     @cached_property
     def contents(self) -> tuple[Content, ...]:
@@ -58,32 +62,51 @@ class Message(Record):
         return time
 
     def text(self) -> Iterator[Field]:
-        for name, fields, segment in self._numbered():
-            yield from self._fields(name, fields, segment)
+        is_anothers = False
+        for name, fields, segment in self._own_segments():
+            if name in OTHER_PEOPLE:
+                relationship = fields[_RELATIONSHIP_FIELDS[name] - 1 :][:1]
+                is_anothers = self._syntax.text("".join(relationship)).upper() not in _SELF
+            elif name not in _OF_THE_SAME_PERSON:
+                is_anothers = False
+            for field in self._fields(name, fields, segment):
+                yield field._replace(is_anothers=True) if is_anothers else field
+
+    def fields_of(self, lines: list[str]) -> Iterator[Field]:
+        """The fields of those of these segments that are this patient's."""
+        for name, fields, segment in self._own_segments():
+            if self._syntax.field.join([name, *fields]) in lines:
+                yield from self._fields(name, fields, segment)
 
     def spare_text(self) -> Iterator[Field]:
-        """Answers, notes, the patient's segments and Z-segments. With several patients, these could be anyone's."""
-        for name, fields, segment in self._numbered() if self._segments.is_alone else ():
-            if name in _QUESTION_FIELDS and len(fields) >= 5:
-                question = self._syntax.text(fields[_QUESTION_FIELDS[name] - 1])
-                yield Field(f"{name}:{question}", f"{segment}-5", fields[4].replace(self._syntax.component, "^"))
+        """Answers, notes, the patient's segments and Z-segments."""
+        for name, fields, segment in self._own_segments():
+            if name in _QUESTION_FIELDS:
+                yield from (field for field in self._fields(name, fields, segment) if field.name[3] == ":")
             elif name in ("PID", "PD1", "NTE") or name.startswith("Z"):
                 yield from self._fields(name, fields, segment)
 
-    def _numbered(self) -> Iterator[tuple[str, list[str], str]]:
-        """Each segment's name, fields and pointer."""
+    def _own_segments(self) -> Iterator[tuple[str, list[str], str]]:
+        """Each segment's name, fields and pointer. What follows another patient's PID is left out."""
         occurrences = Counter[str]()
+        own = self._segments.group.pid.occurrence
         for line in self._lines:
             name, *fields = line.split(self._syntax.field)
             occurrences[name] += 1
-            yield name, fields, f"/{name}[{occurrences[name]}]"
+            if occurrences["PID"] in (0, own) and self._syntax.segment_line.match(line):
+                yield name, fields, f"/{name}[{occurrences[name]}]"
 
     def _fields(self, name: str, fields: list[str], segment: str) -> Iterator[Field]:
+        """A name goes by its type, and an answer by its question, as under `fields`."""
         syntax = self._syntax
         for number, written in enumerate(fields, 2 if name == "MSH" else 1):
             for repeat in syntax.repeats(written):
-                name_type = f":{syntax.text(repeat, 7)}" if (name, number) == ("PID", 5) else ""
-                yield Field(f"{name}-{number}{name_type}", f"{segment}-{number}", repeat.replace(syntax.component, "^"))
+                place = f"{name}-{number}"
+                if (name, number) == ("PID", 5):
+                    place += f":{syntax.text(repeat, 7)}"
+                elif number == 5 and name in _QUESTION_FIELDS:
+                    place = f"{name}:{syntax.text(fields[_QUESTION_FIELDS[name] - 1])}"
+                yield Field(place, f"{segment}-{number}", syntax.unescape(repeat.replace(syntax.component, "^")))
 
     def quote(self, pointer: str, carrier: str) -> str:
         syntax, match = self._syntax, _POINTER.fullmatch(pointer)

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import MirthStage
+from contextsafe.contracts.readings import NEVER_SENT, Undelivered
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
 from contextsafe.importers.hl7v2.framing import HEADER
 from contextsafe.importers.hl7v2.message import Message
@@ -19,6 +20,9 @@ from contextsafe.importers.xml_stream import finished_elements, root_tag
 
 _SOURCE = "0"
 _MESSAGE_STAGES = ("raw", "processedRaw", "transformed", "encoded")
+_UNSENT: dict[str, Undelivered] = {"ERROR": "failed", "FILTERED": "filtered"}
+_STILL_IN_A_DESTINATION = ("QUEUED", "PENDING", "RECEIVED", "TRANSFORMED")
+_NEGATIVE_ACK = re.compile(r"MSA[^\w\s][AC][ER]\b")
 _OTHER_RECORD = re.compile(r'"resourceType"\s*:\s*"(?!OperationOutcome)|hl7\.org/fhir"|urn:hl7-org:v3|(?<!\w)PID\|')
 
 
@@ -36,14 +40,24 @@ def records(part: Part, intake: Intake) -> Iterator[Message]:
         connectors = list(enumerate(message.iterfind("connectorMessages/entry/connectorMessage")))
         for index, connector in _chosen(connectors, choice):
             pointer, where = f"document[{number}]/entry/{index}", f"message {number}, connector entry {index + 1}"
-            if not _has_left(connector, choice):
-                with suppress(Refusal):  # It is no evidence, so it need not be readable.
-                    yield from _undelivered(connector.findtext("encoded/content", ""), part, pointer, where, intake)
+            undelivered = _undelivered(connector, choice)
+            destination = f" via {_id(connector)[:9]}"
+            if undelivered in NEVER_SENT:
+                # What the source stops is lost to every destination.
+                destination = "" if _id(connector) == _SOURCE else destination
+                messages = _unsent(connector, message, part, pointer, where, intake, destination)
             elif content := _content(connector, number, choice):
-                found = True
-                yield from _messages(content, part, pointer, where, intake, f" via {_id(connector)[:9]}")
+                messages = _messages(content, part, pointer, where, intake, destination)
+            else:
+                continue
+            found = True
+            for record in messages:
+                record.undelivered = undelivered
+                yield record
         for content in _all_contents(message, f"message {number}") if intake.reads_everything else ():
-            yield from _undelivered(content, part, "", f"message {number}", intake)
+            for record in _messages(content, part, "", f"message {number}", intake.reader(replace)):
+                record.undelivered = "filtered"  # It is only put through the gate.
+                yield record
     if number and not found:
         cause = "no message has content for the chosen connector and stage"
         raise Refusal("no_content", "", cause, "Check the `mirth` setting, and export with the content included.")
@@ -65,11 +79,19 @@ def _messages(
         raise Refusal(refusal.code, where, refusal.cause, refusal.mend) from None
 
 
-def _undelivered(content: str, part: Part, pointer: str, where: str, intake: Intake) -> Iterator[Message]:
-    """They are read with a copy of the intake, so that they are in none of its counts."""
-    for message in _messages(content, part, pointer, where, intake.reader(replace)):
-        message.was_delivered = False
-        yield message
+def _unsent(
+    connector: Element, message: Element, part: Part, pointer: str, where: str, intake: Intake, destination: str
+) -> Iterator[Message]:
+    """It may have been stopped before it was encoded, and any earlier stage shows whose it was.
+
+    It need not be readable. It is read with a copy of the intake, so that it is in none of its counts.
+    """
+    stages = [connector.find("encoded"), connector.find("raw"), message.find("connectorMessages//raw")]
+    contents = (stage.findtext("content", "") for stage in stages if stage is not None)
+    with suppress(Refusal):
+        yield from _messages(
+            next(filter(holds_v2, contents), ""), part, pointer, where, intake.reader(replace), destination
+        )
 
 
 def _content(connector: Element, number: int, choice: MirthStage) -> str:
@@ -130,7 +152,14 @@ def _stages(connector: Element, choice: MirthStage) -> tuple[str, ...]:
     return ("encoded", "raw") if choice.connector is None else ("raw",)
 
 
-def _has_left(connector: Element, choice: MirthStage) -> bool:
-    """Whether it left the engine. That is not asked of a stage that is named, nor of what the source received."""
-    is_asked = not choice.stage and "encoded" in _stages(connector, choice)
-    return not (is_asked and connector.findtext("status", "").strip() in ("FILTERED", "ERROR"))
+def _undelivered(connector: Element, choice: MirthStage) -> Undelivered | None:
+    """Why it did not arrive, if it did not. That is not asked of what a connector was given."""
+    if _stages(connector, choice)[0] in ("raw", "transformed"):
+        return None
+    status = connector.findtext("status", "").strip()
+    if status in _UNSENT or _id(connector) == _SOURCE:
+        return _UNSENT.get(status)
+    if status in _STILL_IN_A_DESTINATION:
+        return "pending"
+    # An engine that is told not to check replies marks a refused message as sent.
+    return "rejected" if _NEGATIVE_ACK.search(connector.findtext("response/content", "")) else None

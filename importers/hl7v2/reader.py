@@ -4,7 +4,9 @@ A message is first cut down to the fields that we read, without its times and st
 Resends then look alike, and each distinct message is interpreted once.
 """
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache, partial
 from operator import itemgetter
 
@@ -24,16 +26,23 @@ from contextsafe.importers.hl7v2.groups import (
 )
 from contextsafe.importers.hl7v2.message import Message, PatientSegments
 from contextsafe.importers.hl7v2.syntax import Syntax, split_message
+from contextsafe.importers.hl7v2.updates import DELETES_THE_PATIENT, is_cancelled, is_on_hold, update_of
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU
-from contextsafe.importers.record import Identifier, Name, Patient
+from contextsafe.importers.record import Field, Identifier, Patient
+from contextsafe.importers.replies import Reply
 from contextsafe.importers.selection import Selector, plain_run
 from contextsafe.importers.streams import Part
 from contextsafe.importers.times import moment
+from contextsafe.importers.whole_record import MentionFinder
 
 # The segments that differ from one resend to the next, each with its fields that can hold staging's own numbers.
 _VARYING = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,), "OBX": ()}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
+_REFUSING = ("AE", "AR", "CE", "CR")
+_TYPE_CODE = re.compile("[A-Z0-9]{3}")
+_NOTE_TYPES = ("TX", "FT")
+_LONGEST_CONTROL_ID = 200
 _LAST_TIME_FIELD = 22
 _NO_HEADER = [""] * 11
 
@@ -57,9 +66,9 @@ class MessageReader:
         self._numbers = {name: sorted(fields) for name, fields in numbers.items()}
         self._keep = {name: itemgetter(0, *fields) for name, fields in self._numbers.items()}
         self._padding = [""] * max(_LAST_TIME_FIELD, *map(max, numbers.values()))
-        self._selector = Selector(
-            [*map(plain_run, self._gate.clues()), *_HIDING_ESCAPES] if self._gate.skip_others else None
-        )
+        needles = [*map(plain_run, self._gate.clues()), *_HIDING_ESCAPES, *map(plain_run, intake.awaited)]
+        needles += [f"MSA|{code}".encode() for code in _REFUSING]
+        self._selector = Selector(needles if self._gate.skip_others else None)
         self._patients = lru_cache(maxsize=4096)(self._read_patients)
         self._recurring = lru_cache(maxsize=4096)(self._fields_read)
         self._header = lru_cache(maxsize=256)(_read_header)
@@ -79,20 +88,34 @@ class MessageReader:
                         length_prefixed=frames.length_prefixed,
                     )
                     header = lines[0].split(syntax.field, 11) + _NO_HEADER  # MSH-1 is the separator: MSH-n is at n - 1.
-                    kind, message_type, production_field = self._header(syntax, header[8], header[10])
-                    fields, result_times = self._cut_down(syntax, lines)
-                    patients = self._patients(syntax, kind, fields)
+                    event, message_type, production_field = self._header(syntax, header[8], header[10])
+                    fields, result_times, notes = self._cut_down(syntax, lines)
+                    patients = self._patients(syntax, event, fields)
                 except Refusal as refusal:
                     raise refusal.inside(f"message {number}") from None
-                if not patients:
-                    self._intake.counts["without_patient"] += 1
+                if not patients or lines[1].startswith("MSA"):
+                    self._intake.counts["without_patient"] += not patients
+                    self._tell_of_reply(syntax, header, lines, part)
                 for segments in patients:
                     message = Message(syntax, lines, segments, result_times)
                     message.place = part.place(f"message[{number}]")
-                    message.feed, message.sent = kind + destination, moment(header[6])
+                    message.feed, message.sent = event[:3] + destination, moment(header[6])
                     message.message_type, message.production_field = message_type, production_field
+                    message.control_id = header[9].strip()[:_LONGEST_CONTROL_ID]
+                    if notes:
+                        message.prose = self._intake.reader(MentionFinder).of_prose("note", message.fields_of(notes))
                     yield message
         self._intake.counts["missing_parts"] += frames.lacks_messages
+
+    def _tell_of_reply(self, syntax: Syntax, header: list[str], lines: list[str], part: Part) -> None:
+        for line in lines:
+            if line.startswith("MSA") and self._intake.hear_reply:
+                _, code, control_id, *_ = (field.strip() for field in [*line.split(syntax.field), "", ""])
+                sender, sent = " ".join(header[2:4]), moment(header[6])
+                control_id, is_commit = control_id[:_LONGEST_CONTROL_ID], code.startswith("C")
+                self._intake.hear_reply(
+                    Reply(control_id, code in _REFUSING, is_commit, sender, sent, part.source.sha256)
+                )
 
     def _choose(self, block: Block, ends: list[int]) -> list[int]:
         """The messages to take apart. The others are only counted."""
@@ -109,9 +132,9 @@ class MessageReader:
             counts["without_patient"] += max(total - len(chosen) - patients, 0)
         return sorted(chosen)
 
-    def _cut_down(self, syntax: Syntax, lines: list[str]) -> tuple[tuple[str, ...], list[str]]:
-        """Each segment with only the fields that are read, and each OBR's latest time by its occurrence."""
-        kept = []
+    def _cut_down(self, syntax: Syntax, lines: list[str]) -> tuple[tuple[str, ...], list[str], list[str]]:
+        """Each segment with only the fields that are read, each OBR's latest time by its occurrence, and the notes."""
+        kept, notes = [], []
         result_times = [""]
         known, separator, recurring = self._gate.known_ids, syntax.field, self._recurring
         for line in lines[1:]:
@@ -119,6 +142,8 @@ class MessageReader:
             if name not in _VARYING:
                 if name in self._keep:
                     kept.append(recurring(line, separator))
+                elif name == "NTE":
+                    notes.append(line)
                 continue
             fields = line.split(separator)
             fields += self._padding
@@ -126,6 +151,8 @@ class MessageReader:
                 result_times[-1] = max(result_times[-1], fields[14], fields[19])
                 if fields[2] == "ED":
                     fields[5] = "ED"  # An attachment is never read, and must not fill the cache.
+                elif fields[2] in _NOTE_TYPES:
+                    notes.append(line)
             elif name == "OBR":
                 result_times.append(max(fields[7], fields[22]))
             for number in _VARYING[name]:
@@ -133,17 +160,24 @@ class MessageReader:
                     pieces = written.replace(syntax.subcomponent, syntax.component).split(syntax.component)
                     fields[number] = "" if known.isdisjoint(pieces) else written
             kept.append(separator.join(self._keep[name](fields)))
-        return tuple(kept), result_times
+        # Few notes have a former name, and no other is of interest.
+        if notes and not self._gate.former_names.found_in(syntax.unescape(" ".join(notes))):
+            notes = []
+        return tuple(kept), result_times, notes
 
     def _fields_read(self, line: str, separator: str) -> str:
         return separator.join(self._keep[line[:3]](line.split(separator) + self._padding))
 
-    def _read_patients(self, syntax: Syntax, kind: str, kept: tuple[str, ...]) -> list[PatientSegments]:
+    def _read_patients(self, syntax: Syntax, event: str, kept: tuple[str, ...]) -> list[PatientSegments]:
         split = (line.split(syntax.field) for line in kept)
         segments = ((name, dict(zip(self._numbers[name], fields, strict=True))) for name, *fields in split)
-        groups = patient_groups(segments, syntax, orc_may_follow=kind in ("OUL", "OPU"))
-        read = partial(self._contents, kind)
-        return [PatientSegments(self._patient(group), group, read, len(groups) == 1) for group in groups]
+        groups = patient_groups(segments, syntax, orc_may_follow=event.startswith(("OUL", "OPU")))
+        read = partial(self._contents, event)
+        patients = [PatientSegments(self._patient(group), group, read) for group in groups]
+        # A file that is kept holds whoever was merged away too.
+        for group in groups if self._intake.reads_everything else ():
+            patients += [PatientSegments(self._merged_away(mrg), group, lambda _: ()) for mrg in group.named("MRG")]
+        return patients
 
     def _patient(self, group: PatientGroup) -> Patient:
         pid = group.pid
@@ -151,30 +185,45 @@ class MessageReader:
         if local := self._concepts.local_field("patient_id"):
             for segment in group.named(local.segment):
                 identifiers += _identifiers(segment, local.number, local.component or 1)
-        names = [Name(pid.syntax.text(name, 1), pid.syntax.text(name, 2)) for name in pid.repeats(5)]
+        names = tuple(self._concepts.names(pid, 5))
         # PID describes the survivor of a merge, who may be a stranger even if the old identifier is a case's.
         if group.named("MRG") and (any(map(self._gate.knows, identifiers)) or self._gate.has_a_test_name(names)):
             for mrg in group.named("MRG"):
                 identifiers += _identifiers(mrg, 1) + _identifiers(mrg, 4)
-        return Patient(tuple(identifiers), tuple(names), pid.text(7))
+        return Patient(tuple(identifiers), names, Field("PID-7", pid.pointer(7), pid.text(7)))
 
-    def _contents(self, kind: str, group: PatientGroup) -> tuple[Content, ...]:
+    def _merged_away(self, mrg: Segment) -> Patient:
+        """A duplicate of a test patient has a number of staging's own, so its name may vouch for it."""
+        identifiers, names = _identifiers(mrg, 1) + _identifiers(mrg, 4), tuple(self._concepts.names(mrg, 7))
+        if self._gate.has_a_test_name(names):
+            identifiers = [Identifier(min(self._gate.roster.trusted))]
+        return Patient(tuple(identifiers), names)
+
+    def _contents(self, event: str, group: PatientGroup) -> tuple[Content, ...]:
         values: dict[OrderGroup | None, list[AnyRawValue]] = {order: [] for order in (None, *group.orders)}
         for value, order in self._concepts.read(group):
             values[order].append(value)
-        contents = [Content(ALL_OF_A_PATIENT, tuple(values[None]))]
-        carries = (ALL_OF_AN_SPCU, ALL_OF_A_RESULT) if kind in RESULT_MESSAGES else (ALL_OF_AN_SPCU,)
+        update = update_of(event, group)
+        carries = (ALL_OF_AN_SPCU, ALL_OF_A_RESULT) if event.startswith(RESULT_MESSAGES) else (ALL_OF_AN_SPCU,)
+        orders = []
         for order in group.orders:
             obr = order.heads.get("OBR")
             ids = self._gate.kept_ids(head.text(number) for number in (2, 3) for head in order.heads.values())
-            contents.append(Content(carries, tuple(values[order]), OrderKey(ids, obr.coded(4).codes if obr else ())))
-        return tuple(contents)
+            key = OrderKey(ids, obr.coded(4).codes if obr else ())
+            content = Content(carries, tuple(values[order]), key, update=update, is_void=is_cancelled(order))
+            orders.append(replace(content, undelivered="pending") if is_on_hold(order) else content)
+        sent_with = tuple(order.order for order in orders if order.order and not order.is_void)
+        is_deleted = event == DELETES_THE_PATIENT
+        patient = Content(ALL_OF_A_PATIENT, tuple(values[None]), update=update, sent_with=sent_with, is_void=is_deleted)
+        return patient, *orders
 
 
 def _read_header(syntax: Syntax, written: str, processing: str) -> tuple[str, tuple[str, str], str]:
-    """From MSH-9 and MSH-11: a type that is fit to be stored, the type and event, and the production field."""
+    """From MSH-9 and MSH-11: a type and event that are fit to be stored, both as written, and the production field."""
     kind, event = (syntax.text(written, component).upper() for component in (1, 2))
-    stored = kind if kind.isalnum() and len(kind) == 3 else "???"
+    stored = kind if _TYPE_CODE.fullmatch(kind) else "???"
+    if _TYPE_CODE.fullmatch(event):
+        stored += f"^{event}"
     return stored, (kind, event), "MSH-11" if syntax.text(processing).upper() == "P" else ""
 
 

@@ -1,20 +1,25 @@
 """What the cells of a test patient's row say."""
 
 import re
+from collections.abc import Iterator
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey
+from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.text import with_decimal_points
 from contextsafe.contracts.values import IDENTITY, LAB, NAME, SEX, SPCU
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.ranges import range_between, read_ranges
 from contextsafe.importers.raw_values import Coded, given_name, local_concept, local_values, name_values, result_value
+from contextsafe.importers.record import Field, Name
 
 _NAME_USES = {"legal_name": "legal", "former_name": "old", "given_name": None, "full_name": None}
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECASE)
 _DAY_NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
 _RESULT_FACETS = {"value": "value", "unit": "unit", "flag": "flag", "range": "range", "low": "range", "high": "range"}
 _OF_AN_ORDER = (SPCU, LAB)
+_CANCELLED = ("ca", "dc", "x", "cancelled", "canceled", "discontinued", "revoked")
+_RETIRED = ("inactive", "deleted", "merged", "entered-in-error", "false", "no", "n")
 
 # A row's text, by the name that `fields` has for each column.
 Cells = dict[str, str]
@@ -31,12 +36,39 @@ class CellReader:
     def contents(self, cells: Cells) -> tuple[Content, ...]:
         """The patient's, and the order's if the row names one."""
         values = self._values(cells)
+        is_retired = fold(cells.get("patient_status", "")) in _RETIRED
         if not any(cells.get(name) for name in ("order", "test", "analyte")):
-            return (Content(self._patient_carries, tuple(values)),)
+            return (Content(self._patient_carries, tuple(values), is_void=is_retired),)
         of_patient = tuple(value for value in values if value.concept not in _OF_AN_ORDER)
         of_order = tuple(value for value in values if value.concept in _OF_AN_ORDER)
         order = OrderKey(self._gate.kept_ids([cells.get("order", "")]), (cells["test"],) if cells.get("test") else ())
-        return Content(self._patient_carries, of_patient), Content(self._order_carries, of_order, order)
+        # In a table of orders alone, the status is the order's.
+        status = cells.get("order_status") or ("" if "value" in cells else cells.get("status", ""))
+        return (
+            Content(self._patient_carries, of_patient, is_void=is_retired),
+            Content(self._order_carries, of_order, order, is_void=fold(status) in _CANCELLED),
+        )
+
+    def names(self, cells: Cells) -> Iterator[Name]:
+        """Each column that holds part of a name gives a name of its own, so that a fault is told in its column."""
+        given = cells.get("legal_name") or cells.get("given_name") or cells.get(NAME, "")
+        parts: dict[str, Name] = {
+            "family_name": Name(cells.get("family_name", ""), given, "legal" if cells.get("legal_name") else None),
+            "full_name": Name(cells.get("full_name", ""), cells.get("full_name", "")),
+            "legal_name": Name("", cells.get("legal_name", ""), "legal"),
+            "given_name": Name("", cells.get("given_name", "")),
+            NAME: Name("", cells.get(NAME, ""), "usual"),
+            "title": Name("", "", title=cells.get("title", "")),
+            "middle_name": Name("", "", other_parts=cells.get("middle_name", "")),
+            "display_name": Name("", "", "usual", shown=cells.get("display_name", "")),
+        }
+        for key, name in parts.items():
+            if field := self.field(key, cells):
+                yield name._replace(carrier=field.name, pointer=field.pointer)
+
+    def field(self, key: str, cells: Cells) -> Field | None:
+        column = self._columns.get(key)
+        return None if column is None else Field(self._header[column].strip(), f"/column[{column + 1}]", cells[key])
 
     def _values(self, cells: Cells) -> list[AnyRawValue]:
         values = []
@@ -69,10 +101,7 @@ class CellReader:
             for name in ("value", "range", "low", "high")
         )
         unit = cells.get("unit", "")
-        ranges = read_ranges(written, unit)
-        if not written and (low or high):
-            bounds = range_between(low, high)
-            ranges = (bounds,) if bounds else None
+        ranges = range_between(low, high) if (low or high) and not written else read_ranges(written, unit)
         return result_value(
             heading,
             pointer,
@@ -80,7 +109,7 @@ class CellReader:
             value=value,
             unit=unit,
             ranges=ranges,
-            flags=[cells.get("flag", "")],
+            flags=[Coded(text=cells.get("flag", ""))],
             status=cells.get("status", ""),
             specimens=self._gate.kept_ids([cells.get("specimen", "")]),
         )

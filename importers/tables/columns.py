@@ -47,13 +47,27 @@ _OTHER_HEADINGS = {
     "specimen": "specimen id, accession, accession number",
     "status": "result status",
 }
-BIRTH_DATE_HEADINGS = {"dob", "dateofbirth", "birthdate", "patientdob"}
+# These only add to what a row says. Of two such columns the first is read, so that neither refuses the table.
+_FURTHER_HEADINGS = {
+    "birth_date": "dob, date of birth, patient dob",
+    "title": "prefix, name prefix, salutation, honorific",
+    "middle_name": "middle, middle names, patient middle name",
+    "display_name": "patient display name",
+    "patient_status": "active, record status",
+    "order_status": "order state",
+}
+# Where no column is known to hold the name, one of these is held against the identifier.
+LIKELY_NAME_HEADINGS = {"name", "patname", "ptname", "personname", "patientfullname", "lname", "patlastname"}
 _EITHER_SEX_OR_IDENTITY = {"gender", "patientgender", "gendercode", "sexgender"}
 
 
 def _usual_headings() -> dict[str, str]:
     usual = {heading_key(name): name for name in FIELD_NAMES}
-    usual |= {heading_key(h): name for name, headings in _OTHER_HEADINGS.items() for h in headings.split(",")}
+    usual |= {
+        heading_key(h): name
+        for name, headings in (_OTHER_HEADINGS | _FURTHER_HEADINGS).items()
+        for h in headings.split(",")
+    }
     for name, headings in _VALUE_HEADINGS.items():
         for heading in (name, *headings.split(",")):
             usual[heading_key(heading)] = name
@@ -96,7 +110,7 @@ class Headings:
                     raise _ambiguous(f'"{heading.strip()}" could be administrative sex or gender identity', mend)
                 found.setdefault(ADMINISTRATIVE_SEX, [index])
         for name, indexes in found.items():
-            if len(indexes) > 1 and name != "patient_id":
+            if len(indexes) > 1 and name != "patient_id" and name not in _FURTHER_HEADINGS:
                 both = " and ".join(f'"{header[index].strip()}"' for index in indexes)
                 raise _ambiguous(
                     f"{both} could each hold {name}",

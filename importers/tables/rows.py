@@ -11,12 +11,11 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import Content
 from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS, heading_key
 from contextsafe.contracts.text import to_day
-from contextsafe.contracts.values import NAME
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Field, Identifier, Name, Patient, Record
 from contextsafe.importers.streams import Part
 from contextsafe.importers.tables.cells import CellReader, Cells
-from contextsafe.importers.tables.columns import BIRTH_DATE_HEADINGS, Headings
+from contextsafe.importers.tables.columns import LIKELY_NAME_HEADINGS, Headings
 from contextsafe.importers.times import moment
 
 _TOTAL = re.compile(r"(?:grand )?totals?(?: \w+)?:?", re.IGNORECASE)
@@ -58,12 +57,23 @@ class Table:
         self.time_column = found.pop("time", [None])[0]
         self.columns = {name: indexes[0] for name, indexes in found.items()}
         self._number_columns = [self.columns[name] for name in ("order", "specimen") if name in self.columns]
-        births = [index for index, heading in enumerate(header) if heading_key(heading) in BIRTH_DATE_HEADINGS]
-        # A row gets an empty cell at its end, which stands for a birth date that has no column.
-        self._cells_read = itemgetter(births[0] if births else -1, *self.id_columns, *self.columns.values())
+        self._other_names = self._columns_with_a_name()
+        # A row gets one more cell at its end, for a name that stands in a column that is not read.
+        self._cells_read = itemgetter(-1, *self.id_columns, *self.columns.values())
         self._reader = CellReader(intake.gate, header, self.columns, decimal_comma)
         self.patient = lru_cache(maxsize=8192)(self._patient)
         self.contents = lru_cache(maxsize=8192)(lambda read: self._reader.contents(self._named(read)))
+
+    def _columns_with_a_name(self) -> list[int] | None:
+        """The columns that are likely to hold the patient's name. None if one is known to."""
+        if self.columns.keys() & {"family_name", "full_name"}:
+            return None
+        headings = {index: heading_key(heading) for index, heading in enumerate(self.header)}
+        # Beside a result, "Name" is as likely to be the test's.
+        likely = LIKELY_NAME_HEADINGS - ({"name"} if "value" in self.columns else set())
+        return [
+            index for index, heading in headings.items() if heading in likely and index not in self.columns.values()
+        ]
 
     def records(self, rows: Iterator[tuple[int, list[str]]], part: Part, prefix: str) -> Iterator["Row"]:
         """The rows that are records. One that is plainly another patient's is only counted."""
@@ -119,26 +129,29 @@ class Table:
                 raise Refusal("missing_patient_id", "", "the row has no patient identifier", "Give every row one.")
             self._intake.counts["without_patient"] += 1
             return None
-        kept = [*row, ""]
+        kept = [*row, "" if self._other_names is None else self._name_in(row, self._other_names)]
         for index in self._number_columns:  # Without staging's own numbers, resends look alike.
             kept[index] = "".join(self._gate.kept_ids([row[index]]))
         return Row(self, row, self._cells_read(kept))
+
+    def _name_in(self, row: list[str], likely: list[int]) -> str:
+        """Any cell can show that the row is a test patient's. Only a likely one can show that it is not."""
+        family = self._gate.family_names.found_in(" ".join(row))
+        return family[0] if family else " ".join(row[index] for index in likely if row[index] != "NULL").strip()
 
     def _named(self, read: tuple[str, ...]) -> Cells:
         cells = read[1 + len(self.id_columns) :]
         return {name: "" if cell == "NULL" else cell for name, cell in zip(self.columns, cells, strict=True)}
 
     def _patient(self, read: tuple[str, ...]) -> Patient:
-        birth_date, *identifiers = read[: 1 + len(self.id_columns)]
+        other_name, *identifiers = read[: 1 + len(self.id_columns)]
         cells = self._named(read)
-        whole = cells.get("full_name", "")
-        given = cells.get("legal_name") or cells.get("given_name") or cells.get(NAME, "")
-        names = Name(cells.get("family_name", ""), given), Name(whole, whole)
-        return Patient(tuple(map(Identifier, identifiers)), names, birth_date)
+        names = [*self._reader.names(cells), Name(other_name, other_name, "other")]
+        return Patient(tuple(map(Identifier, identifiers)), tuple(names), self._reader.field("birth_date", cells))
 
 
 class Row(Record):
-    """`read` holds the birth date, the identifiers and then the other cells that are read."""
+    """`read` holds a name from a column that is not read, the identifiers and then the other cells that are read."""
 
     feed = "row"
 

@@ -48,8 +48,10 @@ def command(
     profile = read_profile(mapping, glossary) if mapping else None
     roster = Roster.of([patient], {})
     trusted = roster.trusted | dict.fromkeys(patient_id, patient.case_id)
+    # The user vouches for these identifiers, so no name or birth date is held against them.
+    vouched: dict[str, object] = {"family_names": {}, "birth_dates": {}} if patient_id else {}
     gate = Gate(
-        roster.model_copy(update={"trusted": trusted, "known_ids": None}),
+        roster.model_copy(update={"trusted": trusted, "known_ids": None, **vouched}),
         skip_others=other_patients == "skip",
     )
     settings = ReadSettings(format=format_, allow_production_flag=allow_production_flag)

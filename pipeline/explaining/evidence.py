@@ -5,6 +5,7 @@ from pathlib import Path
 from contextsafe.contracts.build import SourceFile
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.readings import WITHHELD_NAME
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import LEFT_OUT
 from contextsafe.importers.scan import records_in
@@ -44,7 +45,8 @@ def _quoted(source: Source, intake: Intake, wanted: list[ShownValue]) -> dict[Sh
     for record in records_in(source, intake):
         for seen in by_record.pop(record.place[1], ()):
             field = seen.pointer.removeprefix(seen.record)
-            text = record.quote(field, seen.carrier or "") if seen.value else record.outline()
+            is_taken = seen.value is not None and seen.value.value != WITHHELD_NAME
+            text = record.quote(field, seen.carrier or "") if is_taken else record.outline()
             quotes[seen] = text if len(text) <= LONGEST else text[:LONGEST] + LEFT_OUT
         if not by_record:
             break

@@ -18,7 +18,7 @@ def lab_mismatches(observed: ObservationSet, rulebook: Rulebook) -> list[str]:
     }
     for observation in observed.observations:
         result = observation.value
-        if not isinstance(result, LabResult) or result.status in ("preliminary", "withdrawn"):
+        if not isinstance(result, LabResult) or result.status in ("preliminary", "withdrawn", "cancelled"):
             continue
         if lab := expected.get((observation.case_id, result.order_id, result.analyte)):
             reasons = {difference.reason for difference in lab_differences(lab, observation)}

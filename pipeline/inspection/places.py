@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from contextsafe.contracts.readings import RawCode, RawResult, Reading
 from contextsafe.contracts.rulebook import Expectation, Rulebook
-from contextsafe.contracts.terminology import fold, meaning
+from contextsafe.contracts.terminology import KNOWN_EXTENSIONS, QUESTIONS, fold, meaning
 from contextsafe.contracts.values import IDENTITY, NAME, PRONOUNS, SEX, SPCU, Concept, LabResult, presence
 
 # In the pack, pronouns and identity go together, so their local codes fall in one pattern. Only a word, or the same
@@ -14,6 +14,11 @@ _TWINS: tuple[Concept, ...] = (PRONOUNS, IDENTITY)
 _TELLING_WORDS: dict[str, re.Pattern[str]] = {
     PRONOUNS: re.compile(r"pron|\b(she|he|they|her|him|them)\b"),
     IDENTITY: re.compile(r"gender|ident|sogi|\b(gi|woman|man|female|male|non-?binary|nb)\b"),
+}
+_STANDARD_PLACES = {
+    "PID-8",
+    *KNOWN_EXTENSIONS,
+    *(f"{segment}:{code}" for segment in ("OBX", "GSP") for code in QUESTIONS),
 }
 _FEWEST_CASES = 2
 _SHARE_THAT_MUST_FIT = 0.75
@@ -99,12 +104,14 @@ def _read_already(reading: Reading) -> Iterator[str]:
 
 
 def _can_hold(place: str, name: str) -> bool:
-    """The standard's own places for sex and names are never offered as the place of something else."""
+    """One concept's standard place is never offered as the place of another."""
+    if place in _STANDARD_PLACES:
+        return False
     is_v2 = bool(re.match(r"[A-Z][A-Z0-9]{2}[-:]", place))
     if place.startswith("PID-5"):
         return name == NAME and place not in ("PID-5:", "PID-5:L")
     is_result_part = name in ("analyte", "value", "unit", "range", "flag")
-    return place != "PID-8" and not (is_result_part and (is_v2 or "://" in place))
+    return not (is_result_part and (is_v2 or "://" in place))
 
 
 def _said(text: str) -> str:

@@ -27,11 +27,10 @@ class LenientGate(Gate):
 
     def _admit(self, patient: Patient) -> Admission:
         given = [identifier for identifier in patient.identifiers if identifier.value]
-        try:
-            admission = super()._admit(patient)
-        except Refusal:
+        admission = super()._admit(patient)
+        if admission.collision:
             self.collisions.update(value for value, _ in given if value in self.identifiers)
-            return Admission(())
+            return admission
         cases = {case_id for name in patient.names for case_id in self._named(name)}
         if admission.cases or len(cases) != 1 or not given:
             return admission

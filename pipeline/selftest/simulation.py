@@ -16,6 +16,7 @@ from contextsafe.fixtures.chart import charts_of
 from contextsafe.fixtures.hospital.simulator import STAGES, Feed, Hospital, Injection
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.intake import Intake
+from contextsafe.importers.leaks import LeakScanner
 from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.selftest.formats import formats_in_use
@@ -47,7 +48,7 @@ class Simulation:
         feeds = {}
         for name, after in pathway.follows.items():
             boundary = pathway.boundaries[name]
-            stages = STAGES if boundary.message_types else ("results",)
+            stages = STAGES if boundary.message_types or boundary.messages else ("results",)
             feeds[name] = Feed(self.formats[name] or "hl7v2", stages, after, boundary.must_not_carry)
         self.hospital = Hospital(charts_of(workspace.pack, pathway.as_of), feeds, pathway.as_of)
         self._exports: dict[object, bytes] = {}
@@ -74,7 +75,8 @@ class Simulation:
     def _narrowed(self, at: str, settings: Boundary, concepts: Collection[str]) -> Rulebook:
         """Earlier boundaries are still judged, because they can excuse a loss, but have no rules to write down."""
         whole, route = self._rulebook, self.hospital.route_to(at)
-        own = {"may_omit": settings.may_omit, "sightings": settings.sightings}
+        messages = {_simulated_type(wanted): omitted for wanted, omitted in settings.messages.items()}
+        own = {"may_omit": settings.may_omit, "sightings": settings.sightings, "messages": messages}
         expectations = []
         for expectation in whole.expectations:
             if expectation.concept in concepts and at in expectation.rules:
@@ -90,16 +92,17 @@ class Simulation:
         types = tuple(map(_simulated_type, settings.message_types))
         key = at, export, types, settings.mapping
         if key not in self._observed:
-            reading = self._read(export, types).model_copy(update={"checkpoint": at})
+            reading = self._read(export, types, settings.must_not_carry).model_copy(update={"checkpoint": at})
             profile = self.workspace.profiles[at] if settings.mapping else None
             self._observed[key] = observe(reading, profile, self.workspace.glossary)
         return self._observed[key]
 
-    def _read(self, export: bytes, types: tuple[str, ...]) -> Reading:
-        if (export, types) not in self._readings:
+    def _read(self, export: bytes, types: tuple[str, ...], forbidden: tuple[str, ...]) -> Reading:
+        key = export, types, forbidden
+        if key not in self._readings:
             self._scratch.write_bytes(export)
-            intake = Intake(
-                "selftest", ReadSettings(message_types=types), Gate(self.workspace.roster, skip_others=False)
-            )
-            self._readings[export, types] = read_boundary([Source.at(self._scratch, "the simulated export")], intake)
-        return self._readings[export, types]
+            gate = Gate(self.workspace.roster, skip_others=False)
+            leaks = LeakScanner.of(self.workspace.pack.cases, forbidden, ()) if forbidden else None
+            intake = Intake("selftest", ReadSettings(message_types=types), gate, leaks=leaks)
+            self._readings[key] = read_boundary([Source.at(self._scratch, "the simulated export")], intake)
+        return self._readings[key]

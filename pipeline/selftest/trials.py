@@ -46,6 +46,8 @@ def selftest(workspace: Workspace) -> SelfTest:
 
 def _loosenings(boundary: Boundary) -> list[LooseSetting]:
     loosenings = [LooseSetting("may_omit", entry) for entry in dict.fromkeys(boundary.may_omit)]
+    if boundary.messages:
+        loosenings.append(LooseSetting("messages", ", ".join(boundary.messages)))
     if boundary.message_types:
         loosenings.append(LooseSetting("message_types", ", ".join(boundary.message_types)))
     if boundary.sightings == "latest":
@@ -114,9 +116,13 @@ class _Tester:
         feed = self._hospital.feeds[at]
         if self._simulation.formats[at] is None:
             return "selftest cannot write this boundary's format"
+        if fault.discloses and fault.change and set(fault.concepts).isdisjoint(feed.withholds):
+            return f"no must_not_carry for {' or '.join(fault.concepts)}"
         if fault.discloses:
             return None if feed.withholds else "no must_not_carry"
-        if not feed.can_begin(fault):
+        if fault.is_a_loss and not feed.after:
+            return "no boundary comes before it"
+        if not feed.can_begin(fault, self._hospital.feeds.get(feed.after or "")):
             return f"format = {self._boundaries[at].format or feed.format}"
         is_unchanged = self._simulation.export(at, injection) == self._simulation.export(at)
         if is_unchanged and fault.applied_to(self._hospital.charts) == self._hospital.charts:

@@ -16,13 +16,15 @@ from contextsafe.contracts.divergence import (
     FromPrevious,
     Gap,
 )
-from contextsafe.contracts.outcomes import FAIL_REASONS, NOT_SEEN, GapReason, Result
+from contextsafe.contracts.outcomes import DID_NOT_ARRIVE, FAIL_REASONS, NOT_SEEN, GapReason, Result
 from contextsafe.contracts.pathway import upstream_of
 
 # A value that is cleared, or that a receiver cannot recognise, is simply missing from there on.
+_FOLLOWS_FROM_THAT = {"value_dropped", "dropped_by_update", "period_lost"}
 _LEAVES_NOTHING = {"value_cleared", "name_type_lost", "context_lost", "spcu_scope_lost", "former_name_shown"}
-_FOLLOWS_FROM_THAT = {"value_dropped", "period_lost"}
-_UNCLEAR = {"ambiguous_evidence", "incomplete_export", "preliminary_only"}
+_LEAVES_NOTHING |= {"escaped_components", "value_dropped", "dropped_by_update"}
+_NOT_THERE = {*DID_NOT_ARRIVE, "result_not_reported", "value_dropped"}
+_UNCLEAR = {"ambiguous_evidence", "incomplete_export", "message_pending", "preliminary_only"}
 
 
 def find_divergence(follows: dict[str, str | None], results: Sequence[Result]) -> Divergence:
@@ -57,6 +59,8 @@ def _is_decided(result: Result) -> bool:
 
 def _explains(earlier: Result, later: Result) -> bool:
     follows = earlier.reason in _LEAVES_NOTHING and later.reason in _FOLLOWS_FROM_THAT
+    # What never arrived, or was cancelled, is missing from there on in one way or another.
+    follows |= earlier.reason in DID_NOT_ARRIVE and later.reason in _NOT_THERE - {"message_rejected"}
     return follows or earlier.failure_sha256 == later.failure_sha256
 
 
@@ -95,9 +99,16 @@ class _Path:
     def _was_seen(self, boundary: str) -> bool:
         return any(result.status != "blocked" and result.reason not in NOT_SEEN for result in self.outcomes[boundary])
 
+    def _decided(self, boundary: str, failures: list[Result]) -> bool:
+        rules = {(result.rule_id, result.item) for result in failures}
+        return any(_is_decided(result) for result in self.outcomes[boundary] if (result.rule_id, result.item) in rules)
+
     def _finding(self, boundary: str, failures: list[Result], echoes: list[str]) -> Finding:
         first, before = failures[0], self.earlier[boundary]
         after = next((name for name in before if self._was_seen(name)), None)
+        # A boundary that may omit it shows nothing of whether it got that far.
+        if first.item != "forbidden":
+            after = next((name for name in before if self._decided(name, failures)), after)
         between = before[: before.index(after)] if after else before
         reasons = tuple(reason for reason in FAIL_REASONS if any(result.reason == reason for result in failures))
         return Finding(
@@ -106,7 +117,9 @@ class _Path:
             concept=first.concept,
             checkpoint=boundary,
             after=after,
-            unobserved=tuple(name for name in reversed(between) if self.outcomes[name]),
+            unobserved=tuple(name for name in reversed(between) if self.outcomes[name] and not self._was_seen(name)),
+            omitted_at=tuple(name for name in reversed(between) if self._was_seen(name)),
+            feeds=tuple(sorted({feed for result in failures for feed in result.feeds})),
             reason=reasons[0],
             reasons=reasons,
             rule_ids=tuple(sorted({result.rule_id for result in failures})),

@@ -1,13 +1,13 @@
 """Of all that a sighting holds, pick the observations that bear on one expected value now."""
 
 from collections.abc import Iterable
-from datetime import date
 
 from contextsafe.contracts.observations import Observation, Sighting
 from contextsafe.contracts.terminology import fold
-from contextsafe.contracts.values import ADMINISTRATIVE, LAB, NAME, SEX, LabResult, RecordedSex, has_ended
+from contextsafe.contracts.values import ADMINISTRATIVE, LAB, NAME, SEX, LabResult, RecordedSex
 from contextsafe.tasks.evaluation.check import Check
 from contextsafe.tasks.evaluation.newest import result_of
+from contextsafe.tasks.evaluation.periods import is_current, without_the_replaced
 
 
 def current_values(check: Check, sightings: Iterable[Sighting]) -> list[Observation]:
@@ -26,10 +26,6 @@ def current_values(check: Check, sightings: Iterable[Sighting]) -> list[Observat
     return observations
 
 
-def is_current(observation: Observation, as_of: date) -> bool:
-    return observation.state is None and not has_ended(getattr(observation.value, "period", None), as_of)
-
-
 def wanted_text(check: Check) -> str:
     """The expected value, folded. Empty if none is expected."""
     return fold(check.expected.value or "") if check.expected else ""
@@ -37,8 +33,8 @@ def wanted_text(check: Check) -> str:
 
 def _in_force(check: Check, observations: list[Observation]) -> list[Observation]:
     """The current values, else any order to clear. Deleting a value counts if it is ours and nothing replaces it."""
-    if current := [observation for observation in observations if is_current(observation, check.as_of)]:
-        return current
+    if current := [observation for observation in observations if is_current(check, observation)]:
+        return without_the_replaced(check, current)
     if cleared := [observation for observation in observations if observation.state == "cleared"]:
         return cleared
     deleted = [observation for observation in observations if observation.state == "deleted"]
@@ -48,14 +44,15 @@ def _in_force(check: Check, observations: list[Observation]) -> list[Observation
 def _names(check: Check, sighting: Sighting) -> list[Observation]:
     """The name to use, and any other name that a receiver would show in a way that it should not."""
     former = {fold(name.given) for name in check.case.former_names}
+    is_the_legal_name = check.case.legal_name is None or fold(check.case.legal_name.given) == wanted_text(check)
     has_another_current_name = False
     former_but_current, not_marked_usual = [], []
     for observation, name in sighting.names:
-        if name.use != "usual" and is_current(observation, check.as_of):
+        if name.use != "usual" and is_current(check, observation):
             has_another_current_name = True
             if fold(name.value or "") in former and name.use != "other":
                 former_but_current.append(observation)
-            if fold(name.value or "") == wanted_text(check) and name.use != "legal":
+            if fold(name.value or "") == wanted_text(check) and not (name.use == "legal" and is_the_legal_name):
                 not_marked_usual.append(observation)
 
     if usual := _in_force(check, sighting.of(NAME)):

@@ -19,6 +19,7 @@ from contextsafe.contracts.values import (
     has_ended,
     presence,
 )
+from contextsafe.contracts.wordings import agree
 from contextsafe.tasks.evaluation.check import WHOLE, Check, Outcome
 from contextsafe.tasks.rules.expand import other_values
 
@@ -44,8 +45,14 @@ def differences(check: Check, observation: Observation) -> Iterator[Outcome]:
     elif expected is None or not (same_value(expected, seen) or stands_for_x(expected, observation)):
         said = meaning(observation.concept, seen.value or "") or fold(seen.value or presence(seen))
         yield Outcome("fail", _why_changed(check, observation), "value", said)
-    elif presence(expected) == "specified":
-        yield from _facet_differences(expected, observation)
+    else:
+        own = meaning(observation.concept, seen.value or presence(seen))
+        if contrary := [other for other in observation.also_says or () if not agree(own, other)]:
+            yield Outcome("fail", "text_contradicts_code", "value", min(contrary))
+        if "binding" in (observation.unreadable or ()):
+            yield Outcome("fail", "code_not_allowed", "value", "")
+        if presence(expected) == "specified":
+            yield from _facet_differences(expected, observation)
 
 
 def same_value(expected: Value, seen: Value) -> bool:
@@ -80,7 +87,9 @@ def _why_changed(check: Check, observation: Observation) -> FailReason:
         return "overwritten_by_other_concept"
     if expected is None or presence(expected) == "absent":
         return "value_invented"
-    if "value" in local_facets(observation) and said in (None, wanted):
+    # No row may bind a code against its own text.
+    could_be_bound = said in (None, wanted) and all(agree(wanted, other) for other in observation.also_says or ())
+    if "value" in local_facets(observation) and could_be_bound:
         return "semantic_mismatch"
     if presence(expected) == "declined":
         return "declined_lost"

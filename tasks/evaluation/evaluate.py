@@ -8,17 +8,14 @@ from contextsafe.contracts.pack import Assertion
 from contextsafe.contracts.pathway import upstream_of
 from contextsafe.contracts.rulebook import Results, Rulebook
 from contextsafe.contracts.terminology import fold
-from contextsafe.contracts.values import LAB
+from contextsafe.contracts.values import ADMINISTRATIVE, LAB, NAME, PRONOUNS
 from contextsafe.tasks.evaluation.check import WHOLE, Check, Outcome
 from contextsafe.tasks.evaluation.differences import differences
 from contextsafe.tasks.evaluation.evidence import Evidence
-from contextsafe.tasks.evaluation.lab_differences import lab_differences
+from contextsafe.tasks.evaluation.laboratory import result_differences
 from contextsafe.tasks.evaluation.results import ResultWriter
-from contextsafe.tasks.evaluation.table import judge, lapsed
+from contextsafe.tasks.evaluation.table import WITHHELD, judge, lapsed
 from contextsafe.tasks.evaluation.team_rules import expectation_of, judge_team_rule
-
-# A boundary that must not carry a value is right not to pass it on.
-_WITHHELD = [Outcome("not_applicable", "omission_allowed")]
 
 
 def evaluate(rulebook: Rulebook, observation_sets: Iterable[ObservationSet]) -> Results:
@@ -32,15 +29,22 @@ def evaluate(rulebook: Rulebook, observation_sets: Iterable[ObservationSet]) -> 
     pack_names = {fold(name) for case in rulebook.cases for name in case.given_names}
     new_check = partial(Check, pack_names=pack_names, as_of=rulebook.as_of, evidence=evidence, compare=_compare)
     writer = ResultWriter(rulebook.cases)
+    judged_at = {(of.case_id, of.concept, name) for of in rulebook.expectations if of.expected for name in of.rules}
 
     for expectation in rulebook.expectations:
         judged: dict[str, list[Outcome]] = {}
         for name, boundary in boundaries.items():
             if name not in expectation.rules:
-                judged[name] = _WITHHELD
+                judged[name] = [WITHHELD]
                 continue
             earlier = {before: judged[before] for before in upstream[name]}
-            check = new_check(expectation, boundary, cases[expectation.case_id], upstream=earlier)
+            unjudged = {
+                concept for concept in (NAME, PRONOUNS) if (expectation.case_id, concept, name) not in judged_at
+            }
+            # Where names or pronouns are forbidden, a wrong birth date or title is told under the administrative sex.
+            tells = unjudged if expectation.item == ADMINISTRATIVE else {NAME, PRONOUNS} & {expectation.concept}
+            case, table = cases[expectation.case_id], rulebook.lab_table
+            check = new_check(expectation, boundary, case, upstream=earlier, lab_table=table, tells=tells)
             judged[name] = judge(check)
             write = writer.for_check(check, judged[name])
             for rule_id in expectation.rules[name]:
@@ -59,7 +63,7 @@ def evaluate(rulebook: Rulebook, observation_sets: Iterable[ObservationSet]) -> 
 
 def _compare(check: Check, observation: Observation) -> Iterator[Outcome]:
     if check.expectation.lab:
-        return lab_differences(check.expectation.lab, observation)
+        return result_differences(check, check.expectation.lab, observation)
     return differences(check, observation)
 
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from contextsafe.contracts.lab_table import ExpectedResult
 from contextsafe.contracts.observations import Observation
 from contextsafe.contracts.outcomes import FailReason
+from contextsafe.contracts.readings import UnreadRange
 from contextsafe.contracts.terminology import fold_unit
 from contextsafe.contracts.values import LAB, Bounds, LabResult, same_number
 from contextsafe.tasks.evaluation.check import WHOLE, Outcome
@@ -19,16 +20,15 @@ _SATISFIES: dict[str | None, tuple[str | None, ...]] = {
 }
 
 
-def lab_differences(lab: ExpectedResult, observation: Observation) -> Iterator[Outcome]:
-    """A result's number, unit, range and flag are each judged apart."""
+def lab_differences(lab: ExpectedResult, observation: Observation, age: float | None = None) -> Iterator[Outcome]:
+    """A result's number, unit, range and flag are each judged apart. `age` is the patient's, in years."""
     expected, seen, unreadable = lab.result, result_of(observation), observation.unreadable or ()
-    if observation.state:
-        yield Outcome("fail", "value_cleared", "value", "")
-        return
-    if seen.value is None and "value" not in unreadable:
-        yield Outcome("fail", "value_dropped", WHOLE)
+    if no_number := _without_a_number(observation):
+        yield no_number
         return
 
+    if "binding" in unreadable:
+        yield Outcome("fail", "code_not_allowed", "status", "")
     if seen.analyte != expected.analyte:
         yield _changed(observation, "analyte", "analyte_changed", seen.analyte or "")
     if not same_number(seen.value, expected.value):
@@ -40,9 +40,19 @@ def lab_differences(lab: ExpectedResult, observation: Observation) -> Iterator[O
     if seen.specimen_id not in (None, expected.specimen_id):
         yield Outcome("fail", "wrong_specimen", "specimen", seen.specimen_id)
     if not _warns_in_place_of_a_range(lab, observation):
-        if "range" not in unreadable:
-            yield from _range_differences(lab, seen)
+        if observation.unread_range:
+            yield from _unread_range_differences(lab, observation.unread_range)
+        elif "range" not in unreadable:
+            yield from _range_differences(lab, [bounds for bounds in seen.ranges if _is_for(age, bounds)])
         yield from _flag_differences(expected, observation)
+
+
+def _without_a_number(observation: Observation) -> Outcome | None:
+    if observation.state:
+        return Outcome("fail", "value_cleared", WHOLE, "")
+    if "value" in (observation.unreadable or ()):
+        return Outcome("fail", "result_not_reported", WHOLE, "")
+    return Outcome("fail", "value_dropped", WHOLE) if observation.value.value is None else None
 
 
 def flag_satisfies(seen: str | None, expected: str | None) -> bool:
@@ -77,19 +87,42 @@ def _flag_differences(expected: LabResult, observation: Observation) -> Iterator
         yield _changed(observation, "flag", "flagged_normal" if flag == "N" else "flag_changed", flag)
 
 
-def _range_differences(lab: ExpectedResult, seen: LabResult) -> Iterator[Outcome]:
-    if not seen.ranges:
+def _is_for(age: float | None, bounds: Bounds) -> bool:
+    """A band that ends at 17 takes in all of that year."""
+    return age is None or float(bounds.from_age or 0) <= age < float(bounds.to_age or "inf") + 1
+
+
+def _range_differences(lab: ExpectedResult, seen: Sequence[Bounds]) -> Iterator[Outcome]:
+    if not seen:
         yield Outcome("fail", "range_missing", "range")
-    elif _same_ranges(seen.ranges, lab.result.ranges) or (
-        "dual" in lab.accepts and _same_ranges(seen.ranges, lab.dual)
-    ):
-        units = {fold_unit(bounds.range_unit) for bounds in seen.ranges if bounds.range_unit}
+    elif any(_same_ranges(seen, right) for right in _right_ranges(lab)):
+        units = {fold_unit(bounds.range_unit) for bounds in seen if bounds.range_unit}
         if other_units := units - {fold_unit(lab.result.unit or "")}:
             yield Outcome("fail", "range_unit_changed", "range", min(other_units))
     else:
-        said = " ".join(sorted(f"{_plain(bounds.low)}..{_plain(bounds.high)}" for bounds in seen.ranges))
-        is_another = any(_same_ranges(seen.ranges, [bounds]) for bounds in lab.other_contexts)
+        said = " ".join(sorted(f"{_plain(bounds.low)}..{_plain(bounds.high)}" for bounds in seen))
+        is_another = any(_same_ranges(seen, [bounds]) for bounds in lab.other_contexts)
         yield Outcome("fail", "range_for_other_context" if is_another else "range_changed", "range", said)
+
+
+def _unread_range_differences(lab: ExpectedResult, seen: UnreadRange) -> Iterator[Outcome]:
+    """It is right if it begins with the table's range, wrong if it lacks the table's numbers, and else undecided."""
+    numbers = {abs(Decimal(number)) for number in seen.numbers}
+    has_the_numbers = False
+    for right in _right_ranges(lab):
+        if _same_ranges(seen.begins_with[: len(right)], right):
+            yield from _range_differences(lab, seen.begins_with[: len(right)])
+            return
+        wanted = {abs(Decimal(bound)) for bounds in right for bound in (bounds.low, bounds.high) if bound}
+        has_the_numbers |= wanted <= numbers
+    if has_the_numbers:
+        yield Outcome("indeterminate", "ambiguous_evidence", "range", "")
+    else:
+        yield Outcome("fail", "range_changed", "range", "")
+
+
+def _right_ranges(lab: ExpectedResult) -> list[Sequence[Bounds]]:
+    return [ranges for ranges in (lab.result.ranges, lab.dual if "dual" in lab.accepts else ()) if ranges]
 
 
 def _same_ranges(seen: Sequence[Bounds], expected: Sequence[Bounds]) -> bool:

@@ -6,6 +6,7 @@ from contextsafe.contracts.observations import Observation
 from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.values import LAB, NAME, LabResult, same_number
 from contextsafe.tasks.evaluation.check import WHOLE, Check, Outcome
+from contextsafe.tasks.evaluation.disclosures import exposed
 from contextsafe.tasks.evaluation.evidence import sightings_of
 from contextsafe.tasks.evaluation.newest import result_of
 from contextsafe.tasks.evaluation.states import own_orders
@@ -14,10 +15,10 @@ from contextsafe.tasks.evaluation.states import own_orders
 def mix_ups(check: Check, outcomes: list[Outcome]) -> Iterator[Outcome]:
     """A mixed-up patient is told under their name, and a mixed-up order under its result."""
     if check.concept == NAME:
-        if merged := [sighting for sighting in check.sightings if sighting.merged_with]:
+        if merged := [sighting for sighting in exposed(check) if sighting.merged_with]:
             yield Outcome("fail", "records_merged", "record", "", sightings=merged)
         is_told = any(outcome.reason == "wrong_patient" for outcome in outcomes)
-        if not is_told and (names := _legal_names_of_others(check)):
+        if not is_told and (names := _names_of_others(check)):
             yield Outcome("fail", "wrong_patient", "record", "", names, sightings_of(names))
     elif check.concept == LAB:
         ours = check.evidence.filed_elsewhere(check.boundary.checkpoint, check.expectation.order_id)
@@ -29,13 +30,13 @@ def mix_ups(check: Check, outcomes: list[Outcome]) -> Iterator[Outcome]:
             yield Outcome("fail", "wrong_order", WHOLE, "", strays, sightings_of(strays))
 
 
-def _legal_names_of_others(check: Check) -> list[Observation]:
+def _names_of_others(check: Check) -> list[Observation]:
     own = {fold(name) for name in check.case.given_names}
     found = []
     for sighting in check.sightings:
         for observation, name in sighting.names:
             given = fold(name.value or "")
-            if name.use == "legal" and given in check.pack_names and given not in own:
+            if name.use != "usual" and given in check.pack_names and given not in own:
                 found.append(observation)
     return found
 

@@ -1,10 +1,11 @@
-"""Of several sightings of one thing, find those that count."""
+"""Of several results for one order and analyte, find those that count."""
 
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from contextsafe.contracts.observations import Observation
-from contextsafe.contracts.values import LabResult
+from contextsafe.contracts.values import Bounds, LabResult
+from contextsafe.tasks.evaluation.order import are_comparable
 
 _FINALITY = {"preliminary": 0, None: 1, "final": 1, "finalised": 1, "corrected": 2}
 
@@ -22,20 +23,13 @@ def result_of(observation: Observation) -> LabResult:
     return observation.value
 
 
-def newest_messages(observations: list[Observation]) -> list[Observation]:
-    """Those of the newest message. Of several, if they are equally new."""
-    times = _times(observations, "sent")
-    newest = max(times)
-    return [observation for observation, time in zip(observations, times, strict=True) if time == newest]
-
-
 def newest_result(results: list[Observation]) -> list[Observation]:
     """Several, if they are equally new. A deletion counts unless a result came after it."""
     standing: list[tuple[_Age, Observation]] = []
     deletions: list[tuple[_Age, Observation]] = []
     for result, reported, sent in zip(results, _times(results, "reported"), _times(results, "sent"), strict=True):
         status = result_of(result).status
-        if status == "withdrawn":
+        if status in ("withdrawn", "cancelled"):
             deletions.append((_Age(reported, 0, sent), result))
         else:
             standing.append((_Age(reported, _FINALITY[status], sent), result))
@@ -46,17 +40,19 @@ def newest_result(results: list[Observation]) -> list[Observation]:
     if withdrawn := [result for age, result in deletions if (age.reported, age.sent) >= (best.reported, best.sent)]:
         return withdrawn
     newest = [result for age, result in standing if age == best]
+    deleted_at = max(((age.reported, age.sent) for age, _ in deletions), default=None)
     with_numbers = [(age, result) for age, result in standing if result.value.value]
     if with_numbers and all(map(_only_finalises, newest)):
         last = max(age for age, _ in with_numbers)
-        return [_as_final(result) for age, result in with_numbers if age == last]
+        if deleted_at is None or deleted_at < (last.reported, last.sent):
+            return [_as_final(result, by) for age, result in with_numbers if age == last for by in newest]
     return newest
 
 
 def _times(observations: list[Observation], name: Literal["sent", "reported"]) -> list[datetime]:
     """A time orders sightings only if every one of them has it."""
     times = [getattr(observation.sighting, name) for observation in observations]
-    return [datetime.min] * len(times) if None in times else times
+    return times if are_comparable(times) else [datetime.min] * len(times)
 
 
 def _only_finalises(observation: Observation) -> bool:
@@ -65,5 +61,10 @@ def _only_finalises(observation: Observation) -> bool:
     return result.status == "finalised" and not result.value
 
 
-def _as_final(observation: Observation) -> Observation:
-    return observation.model_copy(update={"value": observation.value.model_copy(update={"status": "final"})})
+def _as_final(observation: Observation, by: Observation) -> Observation:
+    """Any unit, range or flag that comes with the status replaces the result's own."""
+    later = result_of(by)
+    facets = {name: given for name, given in later if given is not None and name in ("unit", "flag")}
+    if later.ranges:
+        facets |= {name: getattr(later, name) for name in (*Bounds.model_fields, "other_ranges")}
+    return observation.model_copy(update={"value": observation.value.model_copy(update=facets | {"status": "final"})})

@@ -9,7 +9,8 @@ from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import MappingRow, RowSource, RowTarget
 from contextsafe.contracts.mapping_checks import is_allowed
 from contextsafe.contracts.observations import LocalToken, Observation, Sighting
-from contextsafe.contracts.outcomes import FAIL_REASONS, MappingTrace, Reason, Result, Trace
+from contextsafe.contracts.outcomes import FAIL_REASONS, MappingTrace, Place, Reason, Result, Trace
+from contextsafe.contracts.readings import Mention
 from contextsafe.contracts.rulebook import Detail, SeenValue
 from contextsafe.contracts.values import Concept, presence
 from contextsafe.tasks.evaluation.check import Check, Outcome
@@ -46,7 +47,7 @@ class ResultWriter:
             result |= {"reason": first.reason, "not_received_from": first.not_received_from}
             if first.status == "fail":
                 result["failure_sha256"] = digest([first.reason, sorted({outcome.seen or "" for outcome in alike})])
-                result |= self._grounds(alike)
+                result |= self._grounds(alike) | {"feeds": _feeds(alike)}
             self.results.append(Result.model_validate(result))
             key = (*about.values(), first.reason)
             if first.status in ("fail", "indeterminate") and key not in self.details:
@@ -58,6 +59,7 @@ class ResultWriter:
         """Where a value is lacking, the grounds are the sightings that lack it."""
         observations = _observations(outcomes)
         places = [observation.evidence for observation in observations]
+        places += [place for place, _ in _mentions(outcomes)]
         places = places or [sighting.places[0] for sighting in _sightings(outcomes)]
         by_position = {(place.source_sha256, place.source_pointer): place for place in places}
         sources = tuple(by_position[position] for position in sorted(by_position)[:MOST_LISTED])
@@ -77,12 +79,19 @@ class ResultWriter:
         for value, observation in first_of_each_value.items():
             concept, carrier = observation.concept, observation.carrier
             seen.append(SeenValue(concept=concept, value=value, carrier=carrier, evidence=observation.evidence))
-            local += [(concept, token) for token in observation.unbound or () if alike[0].facet.startswith(token.facet)]
+            if not observation.also_says or alike[0].reason == "semantic_mismatch":
+                local += [
+                    (concept, token) for token in observation.unbound or () if alike[0].facet.startswith(token.facet)
+                ]
+        for place, mention in _mentions(alike):
+            words = ", ".join(mention.words).upper() or None
+            seen.append(SeenValue(concept=check.concept, words=words, carrier=mention.carrier, evidence=place))
         if not seen:
             seen = [SeenValue(concept=check.concept, evidence=sighting.places[0]) for sighting in _sightings(alike)]
+        expected = alike[0].expected or check.expected
         return {
             "reason": alike[0].reason,
-            "expected": check.expected,
+            "expected_words" if isinstance(expected, str) else "expected": expected,
             "seen": seen[:MOST_LISTED],
             "sightings_affected": sum(sighting.count for sighting in set(_sightings(alike))),
             "sightings_judged": sum(sighting.count for sighting in set(_sightings(judged + alike))),
@@ -120,6 +129,16 @@ def _severity(outcome: Outcome) -> tuple[int, int, str, str]:
 
 def _observations(outcomes: list[Outcome]) -> list[Observation]:
     return [observation for outcome in outcomes for observation in outcome.observations]
+
+
+def _mentions(outcomes: list[Outcome]) -> list[tuple[Place, Mention]]:
+    return [(found.sightings[0].place_of(found.mention.field), found.mention) for found in outcomes if found.mention]
+
+
+def _feeds(outcomes: list[Outcome]) -> list[str]:
+    """Only messages come in feeds that an analyst would name."""
+    feeds = {sighting.feed for sighting in _sightings(outcomes) if sighting.update}
+    return sorted(feeds.union(*(outcome.lost_from for outcome in outcomes)))
 
 
 def _sightings(outcomes: list[Outcome]) -> list[Sighting]:

@@ -5,36 +5,78 @@ A value is lacking if a state has room for it and does not give it.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from contextsafe.contracts.observations import Observation, Sighting
-from contextsafe.contracts.terminology import fold
-from contextsafe.contracts.values import LAB, NAME, SPCU, same_number
+from contextsafe.contracts.terminology import fold, meaning
+from contextsafe.contracts.values import IDENTITY, LAB, SEX, SPCU, same_number
 from contextsafe.tasks.evaluation.check import WHOLE, Check
-from contextsafe.tasks.evaluation.current import current_values, is_current, wanted_text
+from contextsafe.tasks.evaluation.current import current_values
 from contextsafe.tasks.evaluation.evidence import sightings_of
-from contextsafe.tasks.evaluation.newest import newest_messages, newest_result
+from contextsafe.tasks.evaluation.newest import newest_result
+from contextsafe.tasks.evaluation.updates import NewestMessage, applied, newest_messages
 
 
-def states(check: Check) -> Iterator[tuple[list[Sighting], list[Observation]]]:
-    """Each state's sightings, and the observations that count in it. None, if no sighting has room for the value."""
+@dataclass(frozen=True)
+class State:
+    """`given` are all the values that its sightings give, and `observations` those that count."""
+
+    sightings: Sequence[Sighting]
+    observations: Sequence[Observation]
+    given: Sequence[Observation] = ()
+    newest: Sequence[NewestMessage] = ()
+
+
+def states(check: Check) -> Iterator[State]:
+    """None, if no sighting has room for the value."""
     if check.bare_observations:
-        yield [], check.bare_observations
+        yield State([], check.bare_observations)
         return
-    # A patient's SPCU governs the orders that have none.
-    defaults = current_values(check, _of_the_patient(check)) if check.concept == SPCU else []
-    for sightings, given in _grouped(check):
-        observations = given or defaults
-        if check.concept == LAB:
-            observations = newest_result(observations or _under_another_code(check, sightings))
-        elif sightings[0].traits.is_update and observations:
-            observations = observations + _endings(check, sightings, observations)
-            if check.boundary.sightings == "latest":
-                observations = newest_messages(observations)
-        yield sightings, observations
+    for sightings, given in [(check.sightings, [])] if check.is_about_no_order else _grouped(check):
+        if check.concept == SPCU and not given:
+            yield from _with_the_patients_spcu(check, sightings)
+        else:
+            yield _state(check, sightings, given)
 
 
-def is_undecided(check: Check, sightings: Sequence[Sighting], observations: Sequence[Observation]) -> bool:
+def _state(check: Check, sightings: list[Sighting], given: list[Observation]) -> State:
+    is_update = sightings[0].traits.is_update
+    if check.concept == LAB:
+        given = given or _under_another_code(check, sightings)
+        observations = newest_result(given)
+    else:
+        observations = applied(check, sightings, given) if is_update and given else given
+    newest = newest_messages(check, sightings, given) if is_update and given and not check.expects_no_value else []
+    return State(sightings, observations, given, newest)
+
+
+def _with_the_patients_spcu(check: Check, sightings: list[Sighting]) -> Iterator[State]:
+    """A patient's SPCU governs the orders that have none. It may have come in another feed."""
+    feeds: dict[tuple[str, str], list[Sighting]] = {}
+    for sighting in _of_the_patient(check):
+        feeds.setdefault((sighting.family, sighting.feed), []).append(sighting)
+    found = []
+    for of_the_patient in feeds.values():
+        defaults = [spcu for spcu in current_values(check, of_the_patient) if not _invents_nothing(check, spcu)]
+        if defaults:
+            found.append(_state(check, of_the_patient, defaults))
+    yield from found or [State(sightings, [])]
+
+
+def _invents_nothing(check: Check, spcu: Observation) -> bool:
+    """Whether none is expected, and the patient's agrees with their identity and every recorded sex."""
+    concepts = check.case.concepts
+    identity = concepts.gender_identity.value if concepts.gender_identity else None
+    meanings = {
+        meaning(IDENTITY, identity or "unknown"),
+        *(meaning(SEX, sex.value or "") for sex in concepts.recorded_sex_or_gender),
+    }
+    return check.expected is None and meanings == {meaning(SPCU, spcu.value.value or "") or ""}
+
+
+def is_undecided(check: Check, state: State) -> bool:
     """Whether only one of several observations can count, and nothing tells which."""
+    sightings, observations = state.sightings, state.observations
     if not sightings:
         return len(observations) > 1 and not check.counts_records
     if check.concept == LAB or not (sightings[0].traits.is_update and check.boundary.sightings == "latest"):
@@ -88,22 +130,6 @@ def _state_of(check: Check, sighting: Sighting) -> object:
     if sighting.traits.is_update:
         return sighting.family, sighting.feed
     return sighting.family if check.concept == LAB else sighting
-
-
-def _endings(check: Check, sightings: list[Sighting], given: list[Observation]) -> list[Observation]:
-    """A message that omits our value changes nothing. One that ends it, and gives no other, deletes it."""
-    wanted, context = wanted_text(check), getattr(check.expected, "context", None)
-    giving = set(sightings_of(given))
-    endings = []
-    for sighting in sightings:
-        if wanted and sighting not in giving:
-            names = sighting.other_names if check.concept == NAME else ()
-            for observation in (*sighting.of(check.concept), *names):
-                value = observation.value
-                is_ours = fold(value.value or "") == wanted and getattr(value, "context", None) == context
-                if is_ours and not is_current(observation, check.as_of):
-                    endings.append(observation.model_copy(update={"state": "deleted"}))
-    return endings
 
 
 def _under_another_code(check: Check, sightings: list[Sighting]) -> list[Observation]:

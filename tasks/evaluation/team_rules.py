@@ -9,8 +9,8 @@ from contextsafe.contracts.rules import Rule
 from contextsafe.contracts.terminology import fold
 from contextsafe.contracts.values import ADMINISTRATIVE, RecordedSex, Value, presence
 from contextsafe.tasks.evaluation.check import Check, Outcome
-from contextsafe.tasks.evaluation.current import is_current
 from contextsafe.tasks.evaluation.differences import stands_for_x
+from contextsafe.tasks.evaluation.periods import is_current
 from contextsafe.tasks.evaluation.predicates import PREDICATES, Question
 from contextsafe.tasks.evaluation.states import states
 from contextsafe.tasks.evaluation.table import judge
@@ -54,7 +54,7 @@ def _as_meant(check: Check, observation: Observation) -> Value:
 
 def _values(check: Check) -> list[Value]:
     """Sightings that agree give one value. Two bare observations are two, as they are to the table."""
-    values = [_as_meant(check, observation) for _, observations in states(check) for observation in observations]
+    values = [_as_meant(check, observation) for state in states(check) for observation in state.observations]
     return values if check.bare_observations else list(dict.fromkeys(values))
 
 
@@ -65,6 +65,6 @@ def _records_of_the_concept(check: Check) -> list[Value]:
     for sighting in check.sightings:
         for observation in sighting.of(check.concept):
             is_administrative = getattr(observation.value, "context", None) == ADMINISTRATIVE
-            if is_current(observation, check.as_of) and (declares_one or not is_administrative):
+            if is_current(check, observation) and (declares_one or not is_administrative):
                 values.append(observation.value)
     return values

@@ -1,20 +1,25 @@
 """Give one raw value its canonical form."""
 
+import re
 from typing import Any
 
+from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import Binding, MappingProfile, MappingRow
-from contextsafe.contracts.mapping_checks import binding_of, carrier_of, facet_of, target_of
+from contextsafe.contracts.mapping_checks import binding_of, carrier_of, facet_of, is_asku_for_declined, target_of
 from contextsafe.contracts.observations import LocalToken
 from contextsafe.contracts.readings import AnyRawValue, Content, RawCode, RawName, RawResult, RawValue
 from contextsafe.contracts.terminology import (
-    CANONICAL,
+    CLOSED_SYSTEMS,
     FHIR_GENDER,
+    LOINC,
     PRESENCE,
     RESULT_STATUSES,
     SNOMED,
     V2_SEX,
+    canonical_value,
     fold,
+    meaning,
 )
 from contextsafe.contracts.traits import Traits, has_room
 from contextsafe.contracts.values import (
@@ -29,8 +34,10 @@ from contextsafe.contracts.values import (
     Period,
     Value,
 )
+from contextsafe.contracts.wordings import agree, plain_meaning
 
 SEX_SYSTEMS = (V2_SEX, FHIR_GENDER)
+_CODE_SHAPES = {SNOMED: re.compile("[0-9]{6,18}"), LOINC: re.compile("LA[0-9]+-[0-9]")}
 
 
 class CodeMapper:
@@ -39,7 +46,8 @@ class CodeMapper:
     def __init__(self, profile: MappingProfile | None, glossary: Glossary) -> None:
         self._glossary = glossary
         self._rows: dict[tuple[str, str, str], list[MappingRow]] = {}
-        for row in profile.rows if profile else ():
+        self._all_rows = profile.rows if profile else ()
+        for row in self._all_rows:
             self._rows.setdefault((row.source.concept, facet_of(row), fold(row.source.token)), []).append(row)
 
     def word(self, concept: Concept, facet: str, tokens: tuple[str, ...]) -> str | None:
@@ -98,7 +106,12 @@ class CodeMapper:
         if raw.concept != SEX and _system(raw) in SEX_SYSTEMS:
             return None
         rows = self._rows.get((raw.concept, "value", fold(raw.written or "")), ())
-        return next((row for row in rows if carrier_of(row) in (None, fold(raw.carrier))), None)
+        row = next((row for row in rows if carrier_of(row) in (None, fold(raw.carrier))), None)
+        if row and _contradicts_its_text(raw, target_of(row)):
+            cause = f"the row makes one value of a code that {raw.carrier} sends with the text of another"
+            where = f"rows[{self._all_rows.index(row)}]"
+            raise Refusal("mapping_contradicts_text", where, cause, "Correct the row, or the sender's code table.")
+        return row
 
     def _stated(self, raw: RawValue, unbound: list[LocalToken]) -> tuple[dict[str, Any], Binding | None]:
         concept, row = raw.concept, self._row_for(raw)
@@ -106,8 +119,8 @@ class CodeMapper:
         status = PRESENCE.get(fold(written), "specified") if written else "absent"
         if concept == NAME and written and fold(written) not in ("declined", "unknown", "absent"):
             status = "specified"  # Some people are called Na or Nav.
-        canonical = CANONICAL.get(concept, {}).get(fold(written or ""))
-        if written and status == "specified" and not canonical and not row and concept != NAME:
+        canonical = canonical_value(concept, written or "", None if row else _system(raw))
+        if written and status == "specified" and not (canonical or row or concept == NAME or _is_standard(raw)):
             unbound.append(LocalToken(facet="value", carrier=raw.carrier, token=written))
         value = canonical or written if status == "specified" else None
         binding = binding_of(row) if row else None
@@ -115,7 +128,7 @@ class CodeMapper:
             return {"value": None if status == "absent" else value or status}, binding
         facets = {"status": status, "value": value}
         if concept == IDENTITY and value:
-            replaced = binding is not None and fold(value) != fold(raw.written or "")
+            replaced = fold(value) != fold(raw.written or "")
             bound = binding and binding.code_system
             facets["code_system"] = (bound or (SNOMED if canonical else None)) if replaced else _system(raw)
         return facets, binding
@@ -123,6 +136,23 @@ class CodeMapper:
 
 def _system(raw: RawValue) -> str | None:
     return raw.system if isinstance(raw, RawCode) else None
+
+
+def _is_standard(raw: RawValue) -> bool:
+    """Whether it is a standard's code, though not one of the pack's. A site's own words, such as Woman, are not."""
+    written, system = raw.written or "", _system(raw)
+    if system in _CODE_SHAPES and _CODE_SHAPES[system].fullmatch(written):
+        return True
+    is_a_code = system in CLOSED_SYSTEMS or raw.concept == SEX or any(map(str.isdigit, written))
+    return is_a_code and meaning(raw.concept, written) not in (None, "female", "male", "nonbinary")
+
+
+def _contradicts_its_text(raw: RawValue, target: str) -> bool:
+    """Only a local code takes its meaning from a row. A standard one that disagrees with its text is a finding."""
+    if not isinstance(raw, RawCode) or is_asku_for_declined(raw.written or "", target):
+        return False
+    is_local = meaning(raw.concept, raw.written or "") is None
+    return is_local and not all(agree(plain_meaning(raw.concept, target), said) for said in raw.also_says or ())
 
 
 def _result(raw: RawResult, order_id: str | None, **words: str | None) -> LabResult:

@@ -1,12 +1,23 @@
 """Turn a boundary's reading into an observation set."""
 
+from collections.abc import Sequence
 from itertools import count
 
 from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.observations import MappingNote, Observation, ObservationSet, SightedOrder, Sighting
 from contextsafe.contracts.outcomes import Place
-from contextsafe.contracts.readings import Content, RawName, RawResult, RawSighting, Reading, WhenAndWhere
+from contextsafe.contracts.readings import (
+    AnyRawValue,
+    Content,
+    OrderKey,
+    RawCode,
+    RawName,
+    RawResult,
+    RawSighting,
+    Reading,
+    WhenAndWhere,
+)
 from contextsafe.contracts.values import CONCEPTS, LAB, Period, has_ended
 from contextsafe.tasks.mapping.code_mapper import CodeMapper
 
@@ -40,12 +51,12 @@ class _Observer:
 
     def orders(self, content: Content) -> list[SightedOrder | None]:
         """The pack's orders that a content is about: by id, else by test, else by its results' analytes."""
-        key = content.order
-        if key is None:
-            return [None]
-        owner = key.owner or content.case_id
+        return [None] if content.order is None else [*self._matched(content.case_id, content.order, content.values)]
+
+    def _matched(self, case_id: str, key: OrderKey, values: Sequence[AnyRawValue] = ()) -> list[SightedOrder]:
+        owner = key.owner or case_id
         test = self._mapper.word(LAB, "test", key.tests) or next(iter(key.tests), None)
-        results = (value for value in content.values if isinstance(value, RawResult))
+        results = (value for value in values if isinstance(value, RawResult))
         analytes = (self._mapper.word(LAB, "analyte", result.analytes or ()) for result in results)
         matched = (
             [order_id for order_id in key.ids if order_id in self._glossary.orders]
@@ -55,7 +66,12 @@ class _Observer:
         if not matched:
             return [SightedOrder(owner=key.owner, test=test)]
         return [
-            SightedOrder(order_id=order_id, owner=self._glossary.orders[order_id].case_id, test=test)
+            SightedOrder(
+                order_id=order_id,
+                owner=self._glossary.orders[order_id].case_id,
+                test=test,
+                is_by_number=order_id in key.ids,
+            )
             for order_id in dict.fromkeys(matched)
         ]
 
@@ -85,8 +101,11 @@ class _Observer:
                 state=raw_value.state,
                 unreadable=raw_value.unreadable,
                 unbound=unbound or None,
+                also_says=raw_value.also_says if isinstance(raw_value, RawCode) else None,
+                unread_range=raw_value.unread_range if isinstance(raw_value, RawResult) else None,
             )
             (other_names if is_other_name else observations).append(observation)
+        beside = (order.order_id for key in content.sent_with for order in self._matched(content.case_id, key))
         return Sighting(
             case_id=content.case_id,
             checkpoint=self._boundary,
@@ -97,6 +116,11 @@ class _Observer:
             merged_with=content.merged_with,
             observation_ids=tuple(observation.observation_id for observation in observations),
             other_names=tuple(other_names),
+            update=content.update,
+            sent_with=tuple(filter(None, beside)) or None,
+            is_void=content.is_void or None,
+            undelivered=content.undelivered,
+            mentions=content.mentions or None,
             **{name: getattr(raw, name) for name in WhenAndWhere.model_fields},
         ).holding(observations, traits)
 

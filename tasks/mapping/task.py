@@ -1,3 +1,4 @@
+from contextsafe.contracts.errors import inside
 from contextsafe.contracts.observations import ObservationSet
 from contextsafe.contracts.readings import Reading
 from contextsafe.tasks.boundary.task import ReadBoundary
@@ -15,4 +16,6 @@ class MapBoundary(BoundaryStep):
         return {"mapping": self.job.workspace.profiles.get(self.boundary), "glossary": self.job.workspace.glossary}
 
     def compute(self, reading: Reading) -> ObservationSet:
-        return observe(reading, self.job.workspace.profiles.get(self.boundary), self.job.workspace.glossary)
+        workspace = self.job.workspace
+        with inside(workspace.pathway.boundaries[self.boundary].mapping or ""):
+            return observe(reading, workspace.profiles.get(self.boundary), workspace.glossary)

@@ -99,6 +99,7 @@ def _relaxations(job: BuildJob) -> Iterator[Relaxation]:
         profile = workspace.profiles.get(name)
         loosened: dict[Loosening, Sequence[str]] = {
             "may_omit": sorted(set(boundary.may_omit)),
+            "messages": sorted(f"{kind}: {entry}" for kind, own in boundary.messages.items() for entry in own.may_omit),
             "other_patients": ["skip"] * (boundary.other_patients == "skip"),
             "allow_production_flag": ["true"] * boundary.allow_production_flag,
             "message_types": boundary.message_types,

@@ -10,6 +10,7 @@ from contextsafe.tasks.rendering.language import N_, _
 
 SETTING_WORDS: dict[Loosening, str] = {
     "may_omit": N_("May be missing without failing: {values}"),
+    "messages": N_("May be missing from one type of message: {values}"),
     "other_patients": N_("Other patients' records are skipped, not refused"),
     "allow_production_flag": N_("Messages marked as production are read"),
     "message_types": N_("Only these message types are judged: {values}"),
@@ -21,6 +22,7 @@ COUNT_WORDS: dict[Count, str] = {
     "records": N_("patient records read"),
     "other_patients": N_("records of other patients, skipped"),
     "unlisted_test_patients": N_("skipped records that look like test patients but are not under [patients]"),
+    "shared_identifiers": N_("skipped records that have a test patient's identifier and someone else's name"),
     "without_patient": N_("records that name no patient"),
     "other_message_types": N_("messages of other types, left out"),
     "before_since": N_("messages from before --since, left out"),
@@ -28,7 +30,7 @@ COUNT_WORDS: dict[Count, str] = {
     "missing_parts": N_("pages or batches missing from an incomplete export"),
 }
 # These say that something is wrong with the export. The rest follow from a setting, or are ordinary.
-_WARNINGS: tuple[Count, ...] = ("missing_parts", "unlisted_test_patients", "invalid_resources")
+_WARNINGS: tuple[Count, ...] = ("missing_parts", "unlisted_test_patients", "shared_identifiers", "invalid_resources")
 
 
 class RecordCount(NamedTuple):
@@ -51,6 +53,19 @@ def tallies(payload: Payload) -> list[RecordCount]:
     for boundary in payload.divergence.pathway:
         counts = payload.relaxations.counts.get(boundary, {})
         found += [RecordCount(boundary, name, counts[name]) for name in COUNT_WORDS if counts.get(name)]
+    return found
+
+
+def warnings(payload: Payload) -> list[str]:
+    """What is wrong with the exports, and that ranges were judged without an SPCU if they were."""
+    found = [f"{tally.boundary}: {tally.words}" for tally in tallies(payload) if tally.is_warning]
+    if any(result.reason == "judged_without_spcu" for result in payload.results):
+        found.append(
+            _(
+                "This pathway carries no sex parameter for clinical use (SPCU) to the lab, "
+                "so the lab may use the range for the sex that it was sent."
+            )
+        )
     return found
 
 

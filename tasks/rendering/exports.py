@@ -20,7 +20,7 @@ _TAGS = {"fail": "failure", "indeterminate": "error", "blocked": "error", "not_a
 _COLUMNS = (
     *("finding_id", "status", "case", "boundary", "after", "concept", "item", "reason", "finding"),
     *("expected", "seen", "file", "field", "pointer", "sightings_affected", "sightings_judged"),
-    *("also_fails_at", "rules", "accepted_until", "why_it_matters", "check_first"),
+    *("also_fails_at", "rules", "accepted_until", "why_it_matters", "check_first", "feeds"),
 )
 
 
@@ -99,6 +99,7 @@ def _finding_rows(report: Report) -> Iterator[dict[str, object]]:
             "reason": " ".join(finding.reasons),
             "finding": sentence(finding),
             "also_fails_at": " ".join(finding.echoes),
+            "feeds": ", ".join(finding.feeds),
             "rules": " ".join(finding.rule_ids),
             "why_it_matters": why,
             "check_first": check,

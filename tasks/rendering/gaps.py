@@ -35,6 +35,10 @@ GAP_WORDINGS: dict[GapReason, tuple[str, str]] = {
         N_("the export is incomplete"),
         N_("Export it again, with every page of a search and every message of a batch."),
     ),
+    "message_pending": (
+        N_("a message is still queued, or an order is on hold"),
+        N_("Let the queue empty or release the order, then export again."),
+    ),
     "preliminary_only": (
         N_("only a preliminary result was found"),
         N_("Finalize the result in the lab system, then export again."),

@@ -11,7 +11,7 @@ from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.outcomes import STATUSES, Place
 from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.tasks.divergence.groups import FindingGroup, group_findings
-from contextsafe.tasks.rendering.caveats import setting_place, setting_words, tallies
+from contextsafe.tasks.rendering.caveats import setting_place, setting_words, tallies, warnings
 from contextsafe.tasks.rendering.concepts import concept_name, item_name
 from contextsafe.tasks.rendering.diagram import Diagram, draw
 from contextsafe.tasks.rendering.gaps import WHY_GAPS_MATTER, ToldGap, has_no_file, tell_gaps
@@ -20,7 +20,13 @@ from contextsafe.tasks.rendering.language import _, ngettext
 from contextsafe.tasks.rendering.markup import Cell, HtmlTable, beside, code, lines, listed, mark, note, parts
 from contextsafe.tasks.rendering.reasons import advice, what_happened
 from contextsafe.tasks.rendering.report import Mismatch, Report
-from contextsafe.tasks.rendering.sentences import acceptance, controls_sentence, group_sentence, verdict_sentence
+from contextsafe.tasks.rendering.sentences import (
+    acceptance,
+    controls_sentence,
+    feeds_sentence,
+    group_sentence,
+    verdict_sentence,
+)
 from contextsafe.tasks.rendering.statuses import MARKS
 from contextsafe.tasks.rendering.values import place_words
 
@@ -53,7 +59,7 @@ def overview(receipt: Receipt, report: Report | None) -> dict[str, object]:
         "lead": verdict_sentence(payload, len(groups)),
         "findings": [_finding_card(group, report, failure_sources) for group in groups],
         "gaps": [_gap_card(told, report) for told in tell_gaps(payload)],
-        "warnings": [f"{tally.boundary}: {tally.words}" for tally in tallies(payload) if tally.is_warning],
+        "warnings": warnings(payload),
         "loosenings": _loosenings(payload),
         "loosened": _loosened(payload),
         "counts": [(_(MARKS[status][1]), f"{payload.summary.get(status, 0):,}") for status in STATUSES],
@@ -95,7 +101,7 @@ def _failure_sources(payload: Payload) -> FailureSources:
 def _finding_card(group: FindingGroup, report: Report | None, failure_sources: FailureSources) -> Card:
     first, findings = group.findings[0], group.findings
     accepted = report.accepted if report else {}
-    remarks = [controls_sentence(group)]
+    remarks = list(filter(None, [controls_sentence(group), feeds_sentence(findings)]))
     if echoes := dict.fromkeys(name for finding in findings for name in finding.echoes):
         remarks.append(_("It carries on to {boundaries}.", boundaries=", ".join(echoes)))
     why, check = advice(first.concept, first.reason)

@@ -27,6 +27,19 @@ _MATCHING = N_("Look at how patients, orders and specimens are matched here, and
 _TEST_TABLE = N_("Compare the lab system's test definition with the pack's lab table, then look for a conversion.")
 _FLAGGING = N_("Look at the range that the flag is worked out from, then at how OBX-8 or interpretation is mapped.")
 
+_TOO_EARLY = N_(
+    "The export may have been taken too early. If not, look for a filter or an error queue, or a record that was "
+    "deleted, made inactive or merged."
+)
+_NOT_FOR_THIS_SEX = N_(
+    "Look for a rule that allows this test only for one sex. It must go by the order's sex parameter."
+)
+
+_NOT_KNOWN = N_(
+    "The receiving system does not know of the patient or of the change, so their care is delayed or missed."
+)
+_NOT_DONE = N_("A test that the patient needs is not done, and the clinician may never learn that.")
+_NO_MATCH = N_("A record that disagrees with the patient's ID can fail a match, or be taken for someone else's.")
 _LOOKS_NORMAL = N_("With no range or the wrong flag, an abnormal result can look normal, and nobody follows it up.")
 _WRONG_RANGE = N_("Against the wrong range, an abnormal result can look normal, and a normal one can cause alarm.")
 _MIXED_UP = N_("One person's information in another's chart can lead to the wrong care for both.")
@@ -41,6 +54,17 @@ WORDINGS: dict[FailReason, Wording] = {
     "records_merged": Wording(N_("record was merged with another patient's"), _MATCHING, why=_MIXED_UP),
     "wrong_patient": Wording(N_("{concept} ended up with the wrong patient"), _MATCHING, why=_MIXED_UP),
     "wrong_order": Wording(N_("lab result arrived under another of the patient's orders"), _MATCHING, "order"),
+    "message_rejected": Wording(
+        N_("a message was rejected"),
+        N_("Read the ACK's MSA and ERR segments, or the engine's error, for the field that the receiver refused."),
+        why=_NOT_KNOWN,
+    ),
+    "patient_lost": Wording(N_("the patient did not arrive"), _TOO_EARLY, why=_NOT_KNOWN),
+    "order_cancelled": Wording(N_("an order was cancelled"), _NOT_FOR_THIS_SEX, why=_NOT_DONE),
+    "order_lost": Wording(N_("an order did not arrive"), _TOO_EARLY, why=_NOT_DONE),
+    "result_not_reported": Wording(
+        N_("lab result was cancelled, or has text for its number"), _NOT_FOR_THIS_SEX, why=_NOT_DONE
+    ),
     "legal_name_shown": Wording(N_("legal name was shown in place of the name to use"), _FIRST_NAME),
     "former_name_shown": Wording(N_("a former name was shown as current"), _FIRST_NAME),
     "escaped_components": Wording(
@@ -86,6 +110,25 @@ WORDINGS: dict[FailReason, Wording] = {
         N_("{concept} arrived as a local code that is not mapped"),
         N_("If the local code means the expected value, add it to this boundary's mapping. If not, fix the sender."),
         None,
+    ),
+    "text_contradicts_code": Wording(
+        N_("{concept} had the right code, with the text or alternate code of another value"),
+        N_("Look at the table that gives each code its text. Screens often show the text and not the code."),
+    ),
+    "code_not_allowed": Wording(
+        N_("{concept} arrived with a code that FHIR does not allow there"),
+        N_("Look for a v2 or local code that was copied into Patient.gender or Observation.status untranslated."),
+    ),
+    "dropped_by_update": Wording(
+        N_("a later message dropped the {concept}"),
+        N_("Look at how updates and corrections are built. Each must repeat all that the first message had."),
+    ),
+    "legal_name_changed": Wording(N_("legal name was changed"), _COPIED, why=_NO_MATCH),
+    "birth_date_changed": Wording(N_("birth date was changed"), _DATES, why=_NO_MATCH),
+    "wrong_title": Wording(
+        N_("a title contradicted the patient's pronouns"),
+        N_("Look for a rule that works out Mr or Ms from administrative sex."),
+        why=N_("Letters and screens address the patient by this title, which misgenders them and can out them."),
     ),
     "value_cleared": Wording(
         N_("a message cleared the {concept}"),

@@ -23,6 +23,11 @@ _RECORDS: dict[Reason, str] = {
     "records_merged": N_("a record that bears two patients' identifiers"),
     "wrong_patient": N_("an order under another patient"),
     "wrong_order": N_("a result under another order"),
+    "message_rejected": N_("a message that was rejected"),
+    "escaped_components": N_("names that are escaped into one"),
+    "order_cancelled": N_("a cancellation"),
+    "birth_date_changed": N_("another date"),
+    "legal_name_changed": N_("another name"),
 }
 
 
@@ -86,12 +91,14 @@ class Report:
         alike: dict[tuple[object, ...], list[tuple[Detail, SeenValue | None]]] = {}
         for detail in self.details_of(finding):
             for seen in detail.seen or [None]:
-                alike.setdefault((detail.item, detail.expected, seen and seen.value), []).append((detail, seen))
+                key = detail.item, detail.expected or detail.expected_words, seen and (seen.value or seen.words)
+                alike.setdefault(key, []).append((detail, seen))
         return [self._mismatch(pairs) for pairs in alike.values()]
 
     def _mismatch(self, pairs: list[tuple[Detail, SeenValue | None]]) -> Mismatch:
         first, first_seen = pairs[0]
         reasons = [detail.reason for detail, _seen in pairs]
+        got = (first_seen.value or first_seen.words) if first_seen else None
         places = []
         for _detail, seen in pairs:
             if seen:
@@ -99,7 +106,7 @@ class Report:
                 places.append(FieldLocation(file, seen.evidence.source_pointer, seen.carrier))
         return Mismatch(
             first.item,
-            *side_by_side(first.expected, first_seen.value if first_seen else None, reasons),
+            *side_by_side(first.expected or first.expected_words, got, reasons),
             places=list(dict.fromkeys(places)),
             affected=max(detail.sightings_affected for detail, _seen in pairs),
             judged=max(detail.sightings_judged for detail, _seen in pairs),
@@ -107,11 +114,14 @@ class Report:
 
 
 def side_by_side(
-    expected: Value | None, seen: Value | None, reasons: Sequence[Reason]
+    expected: Value | str | None, seen: Value | str | None, reasons: Sequence[Reason]
 ) -> tuple[list[ShownFacet], list[ShownFacet]]:
     """The facets to show of each value. Reasons decide which are faulty, as unequal text (5.0, 5.00) may be right."""
     wanted = facets(expected) if expected and "disclosed" not in reasons else {"value": _("nothing")}
-    got = facets(seen) if seen else {"value": _(_RECORDS.get(reasons[0], N_("nothing")))}
+    is_unnamed = "legal_name_changed" in reasons and not getattr(
+        seen, "value", seen
+    )  # Only the pack's names are taken.
+    got = facets(seen) if seen and not is_unnamed else {"value": _(_RECORDS.get(reasons[0], N_("nothing")))}
     if "value_cleared" in reasons:
         got = {"value": _("cleared")}
     faulty = {wording.facet for reason, wording in WORDINGS.items() if reason in reasons}

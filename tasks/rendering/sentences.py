@@ -17,6 +17,7 @@ MOST_NAMED = 3
 _OTHER_REASONS: dict[Reason, str] = {
     "affirmative_evidence_match": N_("arrived as expected"),
     "other_stands_for_x": N_("arrived as the nearest value that Patient.gender has"),
+    "judged_without_spcu": N_("right for the sex that the lab was sent"),
     "confirmed_absent": N_("absent, as it should be"),
     "value_present": N_("has a value"),
     "status_preserved": N_("kept its answer status"),
@@ -57,8 +58,10 @@ def sentence_and_patients(findings: Sequence[Finding], accepted: Mapping[str, da
     """The findings' sentence, and each patient with their finding's id. A lone finding's id is in the sentence."""
     if len(findings) == 1:
         return f"{sentence(findings[0])} ({id_words(findings[0].finding_id, accepted)})", []
-    patients = [f"{finding.case_id} ({id_words(finding.finding_id, accepted)})" for finding in findings]
-    return group_sentence(findings), patients
+    ids: dict[str, list[str]] = {}
+    for finding in findings:
+        ids.setdefault(finding.case_id, []).append(id_words(finding.finding_id, accepted))
+    return group_sentence(findings), [f"{case_id} ({', '.join(own)})" for case_id, own in ids.items()]
 
 
 def id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
@@ -67,7 +70,7 @@ def id_words(finding_id: str, accepted: Mapping[str, date]) -> str:
 
 def group_sentence(findings: Sequence[Finding]) -> str:
     """One sentence for findings of one concept, boundary and cause. It says only what is true of them all."""
-    case_ids = [finding.case_id for finding in findings]
+    case_ids = list(dict.fromkeys(finding.case_id for finding in findings))
     first = findings[0]
     # The only reasons that share a group are the ways of deriving a sex parameter.
     reason: FailReason = first.reason if len({finding.reason for finding in findings}) == 1 else "spcu_derived"
@@ -76,9 +79,17 @@ def group_sentence(findings: Sequence[Finding]) -> str:
         said = _("{who}: {what}, first seen at {checkpoint}, after {after}", after=first.after, **parts)
     else:
         said = _("{who}: {what}, first seen at {checkpoint}", **parts)
+    if omitted := dict.fromkeys(name for finding in findings for name in finding.omitted_at):
+        said = _("{sentence} (or lost at {omitted}, which may omit it)", sentence=said, omitted=", ".join(omitted))
     if unobserved := dict.fromkeys(name for finding in findings for name in finding.unobserved):
         return _("{sentence} (not observed at {unobserved})", sentence=said, unobserved=", ".join(unobserved))
     return said
+
+
+def feeds_sentence(findings: Sequence[Finding]) -> str:
+    """Empty, unless the findings are in messages."""
+    feeds = sorted({feed for finding in findings for feed in finding.feeds})
+    return ngettext("Feed: {feeds}.", "Feeds: {feeds}.", len(feeds), feeds=", ".join(feeds)) if feeds else ""
 
 
 def controls_sentence(group: FindingGroup) -> str:

@@ -51,8 +51,10 @@ _POSITIONS = {
 _POINTER_STEP = re.compile(r"/?(?:([a-z]+)\[([0-9]+)\]|([A-Z][A-Z0-9]{2})\[([0-9]+)\]-([0-9]+)(?:\[([0-9]+)\])?)")
 
 
-def facets(value: Value) -> dict[str, str]:
+def facets(value: Value | str) -> dict[str, str]:
     """The parts that a value has, starting with `value` itself."""
+    if isinstance(value, str):
+        return {"value": value}
     parts: dict[str, str | None] = {"value": _main_part(value)}
     if isinstance(value, LabResult):
         parts |= {

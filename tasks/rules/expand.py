@@ -82,6 +82,7 @@ def expand(pack: Pack, settings: dict[str, JudgeSettings], as_of: date) -> Ruleb
         pack=pack.header,
         stations=boundaries,
         cases=pack.cases,
+        lab_table=pack.lab_table,
         assertions=pack.assertions,
         expectations=tuple(expectations),
         team_rules=pack.rules,
@@ -101,12 +102,15 @@ def _declared(case: Case, pack: Pack, as_of: date) -> Iterator[Expectation]:
         lab = pack.lab_table.expected(case, order, as_of)
         yield Expectation.model_validate(about | {"concept": SPCU, "expected": case.spcu_for(order.order_id, as_of)})
         yield Expectation.model_validate(about | {"concept": LAB, "expected": lab.result, "lab": lab})
-    if not case.orders:  # Another case's order can still be filed under this one.
+    if not case.orders:  # An SPCU can still be invented for the patient, and another case's order filed under them.
+        yield Expectation(case_id=case.case_id, concept=SPCU)
         yield Expectation(case_id=case.case_id, concept=LAB)
 
 
 def _applies(assertion: Assertion, expectation: Expectation, case: Case, as_of: date) -> bool:
     if expectation.concept == LAB and expectation.order_id is None and "order" not in assertion.facets:
+        return False
+    if expectation.concept == SPCU and expectation.order_id is None and assertion.when != "not_declared":
         return False
     return expectation.concept in assertion.concepts and CONDITIONS[assertion.when](expectation, case, as_of)
 
@@ -133,7 +137,7 @@ def _check_may_omit(boundaries: Sequence[JudgedBoundary], cases: Sequence[Case])
     contexts = {sex.context or "" for case in cases for sex in case.concepts.recorded_sex_or_gender}
     known = {"context", "source", "period", "government-id", "payer", "sex-assigned-at-birth", *contexts}
     for boundary in boundaries:
-        for entry in boundary.may_omit:
+        for entry in (*boundary.may_omit, *(entry for own in boundary.messages.values() for entry in own.may_omit)):
             concept, _, rest = entry.partition(".")
             if concept == SEX and rest and not known.issuperset(rest.split(".")):
                 mend = f"The pack's contexts are {', '.join(sorted(contexts))}."

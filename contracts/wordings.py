@@ -1,0 +1,59 @@
+"""What plain words say of a concept: the text beside a code, or a title before a name."""
+
+from contextsafe.contracts.terminology import PRONOUN_CODES, PRONOUN_FORMS, RARER_PRONOUNS, meaning, words_of
+from contextsafe.contracts.values import PRONOUNS, Concept
+
+# A neutral title, such as Mx, or a professional one fits anyone.
+PRONOUNS_OF_TITLES = {
+    **dict.fromkeys(("mr", "mister", "master", "sir", "herr", "monsieur", "señor"), "he/him"),
+    **dict.fromkeys(("mrs", "ms", "miss", "madam", "dame", "frau", "mme", "mlle", "sra", "srta", "señora"), "she/her"),
+}
+
+# These words surround the one that matters, as in "Identifies as female gender (finding)".
+_FILLING = {"identifies", "as", "gender", "identity", "finding", "cis", "cisgender", "transsexual", "typical"}
+_FILLING |= {"apply", "setting", "or", "reference", "range"}
+# Keyed by the remaining words, run together.
+_WORDINGS = {
+    **dict.fromkeys(("female", "woman", "feminine"), "female"),
+    **dict.fromkeys(("male", "man", "masculine"), "male"),
+    "nonbinary": "nonbinary",
+    **dict.fromkeys(("transwoman", "transgenderwoman", "transgenderfemale", "maletofemale"), "trans woman"),
+    **dict.fromkeys(("transman", "transgenderman", "transgendermale", "femaletomale"), "trans man"),
+}
+_NO_ANSWER = {
+    **dict.fromkeys(("askedbutdeclined", "choosenottodisclose", "prefernottoanswer", "declinedtoanswer"), "declined"),
+    "askedbutunknown": "unknown",
+}
+# One of each pair is a wider word for the other.
+_WIDER = (
+    {"female", "trans woman"},
+    {"male", "trans man"},
+    {"nonbinary", "other"},
+    {"nonbinary", "non-conforming"},
+    {"nonbinary", "undifferentiated"},
+)
+_OF_ANY_CONCEPT = ("declined", "unknown")
+
+
+def plain_meaning(concept: Concept, text: str) -> str | None:
+    """What a standard token says, or words that leave no doubt, such as she/her/hers or Identifies as male."""
+    words = words_of(text)
+    if found := meaning(concept, text) or _NO_ANSWER.get("".join(words)):
+        return found
+    if concept == PRONOUNS:
+        return next((name for name, forms in PRONOUN_FORMS.items() if words and forms.issuperset(words)), None)
+    return _WORDINGS.get("".join(word for word in words if word not in _FILLING))
+
+
+def value_said(concept: Concept, text: str) -> str | None:
+    """The same, if it is a value of this concept. "Female" beside a pronoun is none, and nor is "NA"."""
+    said = plain_meaning(concept, text)
+    if said is None or said in _OF_ANY_CONCEPT:
+        return said
+    is_pronouns = said in PRONOUN_CODES or said in RARER_PRONOUNS
+    return said if said != "absent" and is_pronouns == (concept == PRONOUNS) else None
+
+
+def agree(one: str | None, other: str | None) -> bool:
+    """Whether two meanings can both be true. One that is not known contradicts nothing."""
+    return one is None or other is None or one == other or {one, other} in _WIDER

@@ -1,0 +1,34 @@
+"""What a v2 message does to what its receiver holds."""
+
+from contextsafe.contracts.readings import Update
+from contextsafe.importers.hl7v2.groups import OrderGroup, PatientGroup
+
+# These events give all of a patient. Where a message names no event, that is the usual kind.
+_WHOLE_PATIENT = ("ADT", *(f"ADT^{event}" for event in ("A01", "A04", "A05", "A08", "A28", "A31")))
+DELETES_THE_PATIENT = "ADT^A29"
+_SNAPSHOTS = {"GSP": "GSP-5", "GSR": "GSR-4", "GSC": "GSC-4"}
+# A request to cancel or discontinue, the news of it, the answer to it, and an order that could not be accepted.
+_CANCELLING = ("CA", "OC", "CR", "DC", "OD", "DR", "UA")
+_CANCELLED = ("CA", "DC")
+_HOLDING = ("HD", "OH", "HR")
+
+
+def update_of(event: str, patient: PatientGroup) -> Update:
+    """A message that places or results an order must be whole too. Others may leave out whole segments."""
+    if event in _WHOLE_PATIENT or not all(map(is_cancelled, patient.orders)):
+        return Update(event, is_whole=True)
+    replaces = {_SNAPSHOTS[s.name] for s in patient.segments if s.name in _SNAPSHOTS and s.text(2) in ("", "S")}
+    if patient.pid[5]:
+        replaces.add("PID-5")
+    return Update(event, replaces=tuple(sorted(replaces)))
+
+
+def is_cancelled(order: OrderGroup) -> bool:
+    orc, obr = order.heads.get("ORC"), order.heads.get("OBR")
+    by_control = orc is not None and (orc.text(1).upper() in _CANCELLING or orc.text(5).upper() in _CANCELLED)
+    return by_control or (obr is not None and obr.text(25).upper() == "X")
+
+
+def is_on_hold(order: OrderGroup) -> bool:
+    orc = order.heads.get("ORC")
+    return orc is not None and orc.text(1).upper() in _HOLDING
