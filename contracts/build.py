@@ -28,10 +28,11 @@ class StepRecord(Contract):
 
 
 class Manifest(Contract):
-    """`complete` is false after a run that was refused or interrupted."""
+    """`complete` is false after a run that was refused or interrupted. `pathway_file` names the file that was run."""
 
-    schema_version: Literal["contextsafe.manifest/1.0.0"] = "contextsafe.manifest/1.0.0"
+    schema_version: Literal["contextsafe.manifest/1.0.0", "contextsafe.manifest/1.1.0"] = "contextsafe.manifest/1.1.0"
     build: Text
+    pathway_file: Text | None = None
     since: Text | None = None
     complete: bool
     code_sha256: Sha256

@@ -17,7 +17,7 @@ from contextsafe.contracts.receipt import Receipt, Verdict, verdict_of
 from contextsafe.pipeline.jobs import build_job
 from contextsafe.pipeline.launcher import Workers, forget_tasks, import_luigi, run_here, run_tasks
 from contextsafe.tasks.engine.documents import read_receipt
-from contextsafe.tasks.engine.folder import BuildFolder
+from contextsafe.tasks.engine.folder import DELTA, DELTA_PAGE, BuildFolder
 from contextsafe.tasks.engine.job import BuildJob, Job
 from contextsafe.tasks.engine.locks import in_use
 from contextsafe.tasks.engine.store import CACHE_FOLDER, Store, code_digest
@@ -205,5 +205,10 @@ def diff(pathway: Pathlike, before: str, after: str, *, lang: str = "en-US") -> 
     with in_use(file.parent):
         run_here(steps)
     forget_tasks()
+    comparison = new.path / f"diff-{before}"
+    if not (old.still_has(earlier) and new.still_has(later)):
+        for name in (DELTA, DELTA_PAGE):
+            (comparison / name).unlink(missing_ok=True)
+        raise Refusal("receipt_mismatch", str(comparison), "one of the builds was run again meanwhile", "Try again.")
     _raise_if_unfinished(job, steps)
-    return Comparison(new.path / f"diff-{before}", steps[0].document())
+    return Comparison(comparison, steps[0].document())

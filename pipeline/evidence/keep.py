@@ -16,7 +16,7 @@ from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.kept import KEPT_FOLDER, KeptEvidence, locate
 from contextsafe.tasks.engine.documents import read_document
 from contextsafe.tasks.engine.files import copy_exactly, unchanged
-from contextsafe.tasks.engine.folder import RECEIPT
+from contextsafe.tasks.engine.folder import RECEIPT, BuildFolder
 from contextsafe.tasks.engine.locks import in_use
 from contextsafe.tasks.engine.workspace import Workspace, build_folder, listed_sources
 
@@ -26,7 +26,7 @@ Exports = dict[str, list[Source]]
 
 def keep(workspace: Workspace, build: str, expires: date | None, kept_id: str | None = None) -> KeptBuild:
     """With no `expires`, a date that was given before and has not passed still holds."""
-    build_folder(workspace.file, build)  # This refuses a label that is a path or a pattern.
+    BuildFolder.of(workspace.file, build)  # This refuses a path, a pattern, and another pathway's build.
     evidence, today = KeptEvidence(workspace.file.parent), date.today()
     with in_use(workspace.file.parent):
         present = {name: workspace.sources(name, build) for name in workspace.pathway.boundaries}

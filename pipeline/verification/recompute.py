@@ -1,16 +1,12 @@
 """Find a build's evidence, work its documents out again without the store, and compare."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from contextsafe.contracts.build import Sources
-from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.kept import locate
 from contextsafe.pipeline.verification.differences import Difference
-from contextsafe.tasks.diffing.compare import compare_receipts
-from contextsafe.tasks.engine.documents import read_document, read_receipt
 from contextsafe.tasks.engine.folder import RECEIPT
 from contextsafe.tasks.engine.job import BuildJob
 from contextsafe.tasks.engine.workspace import Workspace
@@ -80,15 +76,3 @@ def not_reproduced(name: str, stored: Receipt | None, fresh: Receipt) -> Differe
         parts = [part for part, value in stored.payload if value != getattr(fresh.payload, part)]
     detail = f" (in {', '.join(parts)})" if parts else ""
     return Difference("recomputed", name, f"the evidence and the present inputs give another{detail}")
-
-
-def check_deltas(folder: Path, receipt: Receipt) -> Iterator[Difference]:
-    """No manifest lists a comparison. It is checked for as long as the receipt that it compares with is there."""
-    for path in sorted(folder.glob("diff-*/delta.json")):
-        delta, other = read_document(path, Delta), folder.with_name(path.parent.name.removeprefix("diff-"))
-        places = (other / "history" / f"{delta.before_payload_sha256}.json", other / RECEIPT)
-        before = next((read_receipt(place) for place in places if place.exists()), None)
-        if not before or before.payload_sha256 != delta.before_payload_sha256:
-            continue
-        if compare_receipts(before, receipt) != delta:
-            yield Difference("recomputed", path.relative_to(folder).as_posix(), "the two receipts give another")

@@ -16,11 +16,11 @@ from contextsafe.pipeline.review.ledger import Ledger
 from contextsafe.pipeline.signing.envelope import envelope_path
 from contextsafe.pipeline.signing.statement import ReviewedReceipt
 from contextsafe.pipeline.verification.artifacts import check_hashes, check_history, check_schemas
+from contextsafe.pipeline.verification.deltas import check_deltas
 from contextsafe.pipeline.verification.differences import Difference, Kind
 from contextsafe.pipeline.verification.pages import check_pages
 from contextsafe.pipeline.verification.recompute import (
     changed_inputs,
-    check_deltas,
     find_evidence,
     not_reproduced,
     recompute,
@@ -61,7 +61,7 @@ class Verification:
 
 
 def verify(pathway_file: Path, build: str) -> Verification:
-    workspace, folder = Workspace.open(pathway_file), build_folder(pathway_file, build)
+    workspace, folder = Workspace.open(pathway_file), BuildFolder.of(pathway_file, build).path
     if not folder.is_dir():
         BuildFolder(folder).receipt()  # This refuses a build that was never run.
     found = Verification()
@@ -101,12 +101,12 @@ def _check_run(found: Verification, workspace: Workspace, build: str, manifest: 
     if found.receipt:
         with found.checking("input"):
             found.differences += changed_inputs(build_job(workspace, build, since), found.receipt.payload)
+        with found.checking("artifact"):
+            found.differences += check_deltas(folder, found.receipt, same_code=found.same_code)
     # Another version may word these differently, and then only their hashes and schemas can be checked.
     if found.receipt and found.same_code:
         with found.checking("artifact"):
             found.differences += check_pages(workspace, folder, manifest, found.receipt)
-        with found.checking("artifact"):
-            found.differences += check_deltas(folder, found.receipt)
     with found.checking("evidence"):
         recorded = read_document(folder / "sources.json", Sources)
         found.exports = sum(map(len, recorded.boundaries.values()))

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from contextsafe.contracts.delta import Delta
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.tasks.diffing.compare import compare_receipts
+from contextsafe.tasks.engine.folder import DELTA, DELTA_PAGE
 from contextsafe.tasks.engine.job import Job
 from contextsafe.tasks.engine.step import Needs, Step
 from contextsafe.tasks.rendering.pages import delta_page
@@ -23,7 +24,7 @@ class Diff(Step):
 
     @property
     def files(self) -> tuple[str, ...]:
-        return (f"diff-{self.job.builds[0]}/delta.json",)
+        return (f"diff-{self.job.builds[0]}/{DELTA}",)
 
     def settings(self) -> dict[str, object]:
         return {"before": self.job.before.payload_sha256, "after": self.job.after.payload_sha256, "files": self.files}
@@ -38,7 +39,7 @@ class RenderDiff(Step):
 
     @property
     def files(self) -> tuple[str, ...]:
-        return (f"diff-{self.job.builds[0]}/delta.html",)
+        return (f"diff-{self.job.builds[0]}/{DELTA_PAGE}",)
 
     def needs(self) -> Needs:
         return {"delta": self.clone(Diff)}

@@ -1,5 +1,6 @@
 """A build's folder: its visible files, its manifest, and the receipts that it has had before."""
 
+import os
 from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,9 +25,12 @@ from contextsafe.tasks.engine.files import (
     write_atomically,
 )
 from contextsafe.tasks.engine.locks import locks_folder
-from contextsafe.tasks.engine.workspace import build_folder
+from contextsafe.tasks.engine.owners import owners
+from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
 RECEIPT, MANIFEST, SUMS = "receipt.json", "manifest.json", "SHA256SUMS"
+DELTA, DELTA_PAGE = "delta.json", "delta.html"
+FINDINGS_FILES = ("findings.html", "findings.csv", "junit.xml")
 SIGNATURES = ".dsse.json"
 _CURRENT_SIGNATURES = f"receipt{SIGNATURES}"
 
@@ -40,7 +44,25 @@ class BuildFolder:
 
     @classmethod
     def of(cls, pathway_file: Path, build: str) -> "BuildFolder":
-        return cls(build_folder(pathway_file, build))
+        """This pathway's build. One that belongs to another pathway in the same folder is refused."""
+        folder = cls(build_folder(pathway_file, build))
+        if other := folder.other_owner(pathway_file):
+            Workspace.open(pathway_file)  # A mistyped or broken file is refused as that.
+            cause = f"this build belongs to {other.name}, and two pathways in one folder would overwrite each other"
+            mend = f"Give each pathway a folder of its own. If {other.name} is only an old copy, move it away."
+            raise Refusal("shared_folder", str(folder.path), cause, mend)
+        return folder
+
+    def owners(self) -> list[Path]:
+        manifest = self.manifest()
+        return owners(self.path.parent.parent, manifest.pathway_file if manifest else None, self.path / RECEIPT)
+
+    def other_owner(self, pathway_file: Path) -> Path | None:
+        """The pathway file that this build belongs to, if there is one and it is not this one."""
+        files = self.owners()
+        if not files or (pathway_file.exists() and any(map(pathway_file.samefile, files))):
+            return None
+        return files[0]
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -64,6 +86,11 @@ class BuildFolder:
             cause = "this build has no current receipt: it was never run, or its last run did not finish"
             raise Refusal("no_receipt", str(self.path), cause, f"Run it with --build {self.path.name}.")
         return read_receipt(self.path / RECEIPT)
+
+    def still_has(self, receipt: Receipt) -> bool:
+        """Whether this is the current receipt, once any run that is withdrawing it has done so."""
+        with self.locked():
+            return _name_of(read_if_there(self.path / RECEIPT) or b"") == receipt.payload_sha256
 
     def damaged_keys(self) -> list[str]:
         """The steps whose visible files are no longer what the last run wrote."""
@@ -127,9 +154,9 @@ class BuildFolder:
     def _retire_receipt(self) -> None:
         """Windows cannot delete a report that is open in Excel. That is an error, but all the rest still goes."""
         reports = [self.path / name for name in _VERDICT_FILES]
-        reports += [folder / name for folder in self.path.glob("diff-*/") for name in ("delta.json", "delta.html")]
+        reports += [folder / name for folder in self._comparisons() for name in (DELTA, DELTA_PAGE)]
         stuck = []
-        for path in reports:
+        for path in filter(os.path.lexists, reports):
             try:
                 path.unlink(missing_ok=True)
             except OSError as error:
@@ -142,6 +169,11 @@ class BuildFolder:
             write_atomically(self.path / MANIFEST, manifest.model_copy(update={"complete": False}).to_bytes())
         if stuck:
             raise stuck[0]
+
+    def _comparisons(self) -> list[Path]:
+        """A comparison lies in the later build's folder, but it speaks of the earlier one's receipt too."""
+        as_the_earlier = [build / f"diff-{self.path.name}" for build in self.path.parent.glob("*/")]
+        return [*self.path.glob("diff-*/"), *as_the_earlier]
 
     def _retire_signatures(self, receipt: bytes | None) -> None:
         """They are filed under the receipt that they sign, so they come back with it though it was damaged."""

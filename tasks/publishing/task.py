@@ -39,6 +39,7 @@ class PublishBuild(JobTask):
             steps = [step for step in steps if not step.record.step.startswith(("receipt", "render"))]
         manifest = Manifest(
             build=self.job.build,
+            pathway_file=self.job.workspace.file.name.encode(errors="replace").decode(),
             since=self.job.since.isoformat() if self.job.since else None,
             complete=is_finished,
             code_sha256=code_digest(),
