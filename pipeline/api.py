@@ -21,7 +21,7 @@ from contextsafe.tasks.engine.folder import DELTA, DELTA_PAGE, BuildFolder
 from contextsafe.tasks.engine.job import BuildJob, Job
 from contextsafe.tasks.engine.locks import in_use
 from contextsafe.tasks.engine.store import CACHE_FOLDER, Store, code_digest
-from contextsafe.tasks.engine.workspace import Workspace
+from contextsafe.tasks.engine.workspace import Workspace, head_file
 
 __all__ = ["Comparison", "Refusal", "Run", "diff", "load_receipt", "receipt_task", "run", "run_many"]
 
@@ -153,10 +153,14 @@ def _job(workspace: Workspace, build: str, since: datetime | None, lang: str, pr
         hashing = aside.submit(dict if producers else job.all_exports)
         documents = [workspace.pathway, workspace.pack, workspace.roster, *workspace.profiles.values(), job.plan]
         asked: list[object] = [document.digest() for document in documents if document]
-        if workspace.review_log.exists():
+        if workspace.review_log.exists() or head_file(workspace.file.parent, workspace.review_log).exists():
             from contextsafe.pipeline.review.ledger import Ledger
+            from contextsafe.pipeline.review.log import ReviewLog
 
-            ledger = Ledger.read(workspace.review_log)
+            log = ReviewLog.of(workspace)
+            entries = log.read()
+            log.note_head(entries)  # Decisions that were recorded elsewhere are guarded from now on.
+            ledger = Ledger.of(entries)
             job.accepted = ledger.accepted_now
             asked.append(ledger.head)
         asked += [

@@ -2,7 +2,7 @@
 
 `extend` replaces the file in one step, and `add` writes one line in one call, so a crash leaves no half line.
 Whatever else is found in the file is therefore damage. Only whole lines cut from the end leave a valid log:
-to show that, keep `head` somewhere else.
+to show that, keep `head` somewhere else, as the review log does.
 """
 
 import os

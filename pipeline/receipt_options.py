@@ -1,15 +1,19 @@
 """The two ways to name a receipt and its review log: by pathway and build, or by file."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
+from contextsafe.contracts.errors import Refusal
 from contextsafe.pipeline.options import PATH, path_option
+from contextsafe.pipeline.outputs import is_same_file
+from contextsafe.pipeline.review.log import ReviewLog
 from contextsafe.tasks.engine.folder import RECEIPT, BuildFolder
-from contextsafe.tasks.engine.workspace import Workspace, review_log_for
+from contextsafe.tasks.engine.workspace import Workspace
 
 _HOW = "give PATHWAY and --build, or --receipt"
 
@@ -31,13 +35,20 @@ class ReceiptOptions(NamedTuple):
             folder.receipt()  # This line or the one before raises, with the reason why there is no receipt.
         return folder.path / RECEIPT
 
-    def log_path(self) -> Path:
-        if self.log:
-            return self.log
+    def review_log(self) -> ReviewLog:
+        if not self.log:
+            return self._usual_log()
+        # The pathway's own log has its head in the workspace, however it is named. Any other has it alongside.
+        with suppress(Refusal, click.UsageError):
+            if is_same_file((usual := self._usual_log()).path, self.log):
+                return usual
+        return ReviewLog(self.log, self.log.parent)
+
+    def _usual_log(self) -> ReviewLog:
         if self.pathway:
-            return Workspace.open(self.pathway).review_log
+            return ReviewLog.of(Workspace.open(self.pathway))
         if self.receipt:
-            return review_log_for(self.receipt)
+            return ReviewLog.of_receipt(self.receipt)
         raise click.UsageError(f"{_HOW}, or --log")
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from contextsafe.pipeline import api
 from contextsafe.pipeline.review.ledger import Ledger
+from contextsafe.pipeline.review.log import ReviewLog
 from contextsafe.tasks.engine.workspace import Workspace
 from support import cli
 
@@ -87,7 +88,7 @@ def test_kept_evidence_comes_back_whole_and_its_known_issue_is_still_the_same_on
 
     assert len(kept) == 2 and {path.read_bytes() for path in evidence.glob("*/*")} == kept
     (finding,) = then.payload.divergence.findings
-    accepted = Ledger.read(stored / "review.jsonl").accepted(now, now.payload.scope.as_of)
+    accepted = Ledger.read(ReviewLog(stored / "review.jsonl", stored)).accepted(now, now.payload.scope.as_of)
     assert list(accepted) == [each.finding_id for each in now.payload.divergence.findings] == [finding.finding_id]
 
 

@@ -12,6 +12,7 @@ from contextsafe.contracts.review import Decision, LoggedEvent
 from contextsafe.pipeline import api
 from contextsafe.pipeline.review import ledger
 from contextsafe.pipeline.review.ledger import Ledger
+from contextsafe.pipeline.review.log import ReviewLog
 from sign_off import SIGNERS, clock, failing, flipped  # noqa: F401
 from support import AS_OF, BUILD, cli, replace_in
 
@@ -181,12 +182,12 @@ def test_changing_any_one_byte_of_a_review_log_is_detected(failing):
     failing.review("confirmed", "--finding", finding, *OWNER)
     failing.review("accepted_residual_risk", "--finding", finding, *SIGNERS, "--for-days", "9")
     whole = failing.log.read_bytes()
-    assert Ledger.read(failing.log).events == 2
+    assert Ledger.read(ReviewLog(failing.log, failing.folder)).events == 2
 
     for index in range(len(whole)):
         failing.log.write_bytes(flipped(whole, index))
         with pytest.raises(Refusal):
-            Ledger.read(failing.log)
+            Ledger.read(ReviewLog(failing.log, failing.folder))
 
 
 def test_remediated_needs_a_later_receipt_in_which_the_finding_passes(failing):
@@ -260,7 +261,7 @@ def test_output_never_replaces_the_log_that_the_pathway_names(failing):
     assert not log.exists()
     failing.review("confirmed")
     assert failing.listing("--output", log).error["code"] == "output_path_unsafe"
-    assert cli("finding", "list", "--receipt", failing.receipt).json["events"] == Ledger.read(log).events > 0
+    assert cli("finding", "list", "--receipt", failing.receipt).json["events"] == len(log.read_bytes().splitlines()) > 0
 
 
 def test_a_run_without_a_log_or_a_plan_loads_none_of_their_code(failing):

@@ -130,7 +130,7 @@ def test_decisions_may_follow_a_run_but_its_reports_show_no_acceptance_that_the_
     failing.accept()
     assert differences(failing) == set()
     failing.run()
-    failing.review("withdrawn")
+    failing.review("severity_changed", "--severity", "low")
     assert differences(failing) == set()
 
     failing.log.unlink()

@@ -17,7 +17,9 @@ from contextsafe.pipeline.receipt_options import ReceiptOptions, receipt_options
 from contextsafe.pipeline.review.ledger import Ledger, gate_day, outcomes_of
 from contextsafe.pipeline.review.record import record
 from contextsafe.pipeline.review.remediation import Rerun
+from contextsafe.pipeline.review.reports import redraw_reports
 from contextsafe.tasks.engine.documents import read_document, read_receipt
+from contextsafe.tasks.rendering.escaping import one_line
 
 
 @click.group("finding", cls=Group)
@@ -60,7 +62,7 @@ def review(
     Example: contextsafe finding review pathway.toml --build 2027.2 --concept pronouns --decision confirmed
     --owner technical:interface-team
     """
-    path, log = named.receipt_path(), named.log_path()
+    path, log = named.receipt_path(), named.review_log()
     if event and any(value not in (None, ()) for value in flags.values()):
         raise click.UsageError("give the decision in --event or in flags, not both")
     if fixed_in and (rerun or not named.pathway):
@@ -68,8 +70,11 @@ def review(
     found = read_receipt(path)
     events = [read_document(event, ReviewEvent)] if event else _events(found, **flags)
     later = ReceiptOptions(named.pathway, fixed_in).receipt_path() if fixed_in else rerun
-    _protect(output, log=log, receipt=path, rerun=later)
+    _protect(output, log=log.path, head=log.head_file, receipt=path, rerun=later)
     ledger = record(log, found, events, Rerun(later, found, path) if later else None)
+    for build in redraw_reports(log.home):
+        warning = f"The decision is recorded, but the reports of build {build} could not be redrawn. Run it again."
+        click.echo(one_line(warning), err=True)
     _show(ledger.state(found, gate_day(found)), table, output)
 
 
@@ -84,13 +89,13 @@ def list_(named: ReceiptOptions, table: bool, output: Path | None, require_owner
     Example: contextsafe finding list pathway.toml --build 2027.2 --table
     """
     path = named.receipt_path() if named.build or named.receipt else None
-    log = named.log_path()
-    _protect(output, log=log, receipt=path)
+    log = named.review_log()
+    _protect(output, log=log.path, head=log.head_file, receipt=path)
     if require_owners and path is None:
         cause = "--require-owners needs PATHWAY and --build, or --receipt: a log lacks unreviewed findings"
         raise click.UsageError(cause)
-    if not (path or named.pathway or log.exists()):
-        raise Refusal("input_unreadable", str(log), "there is no such log", "Check its name.")
+    if not (path or named.pathway or log.path.exists() or log.head_file.exists()):
+        raise Refusal("input_unreadable", str(log.path), "there is no such log", "Check its name.")
     found = read_receipt(path) if path else None
     state = Ledger.read(log).state(found, gate_day(found))
     _show(state, table, output)

@@ -70,7 +70,7 @@ def sign(named: ReceiptOptions, key: Path, role: str, passphrase_env: str | None
     receipt = named.receipt_path()
     if named.log:
         read_bytes(named.log)  # A mistyped name must not be signed as an empty log.
-    reviewed = ReviewedReceipt.read(receipt, named.log_path())
+    reviewed = ReviewedReceipt.read(receipt, named.review_log())
     signed = reviewed.add_signature(read_private_key(key, lambda: read_passphrase(passphrase_env)), role)
     say(f"Signed as {role}: {shown(envelope_path(receipt))}", bold=True)
     _say_signed(signed)
@@ -90,7 +90,7 @@ def verify(named: ReceiptOptions, trust: Path, as_of: date | None, as_json: bool
 
     receipt = named.receipt_path()
     read_bytes(receipt)  # A mistyped name is refused, not reported as unsigned.
-    found = check_signatures(receipt, named.log_path(), Keyring(trust), as_of or date.today())
+    found = check_signatures(receipt, named.review_log(), Keyring(trust), as_of or date.today())
     if as_json:
         say_bytes(_as_json(found))
     else:

@@ -37,7 +37,8 @@ def command(pathway: Path, build: str, as_json: bool) -> int:
 def _summarise(build: str, found: Verification) -> None:
     if found.agrees and found.receipt:
         say(f"Build {build}: VERIFIED ({found.exports} exports, {found.artifacts} artifacts)", "green", bold=True)
-        say(f"The evidence gives this same receipt again: {found.receipt.payload_sha256}")
+        again = "this same receipt" if found.same_code else "the same outcomes as this receipt"
+        say(f"The evidence gives {again} again: {found.receipt.payload_sha256}")
         say(f"The receipt's verdict is {found.receipt.payload.verdict.upper()}.")
     else:
         say(f"Build {build}: NOT VERIFIED", "red", bold=True)

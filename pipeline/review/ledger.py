@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import Path
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Payload, Receipt
 from contextsafe.contracts.review import Decision, Disposition, Lapse, LoggedEvent, ReviewedFinding, ReviewState, State
-from contextsafe.pipeline.chain import GENESIS, Chain, LogLine, head
+from contextsafe.pipeline.chain import GENESIS, LogLine, head
+from contextsafe.pipeline.review.log import ReviewLog
 
 _WHILE_STANDING: dict[Decision, State] = {
     "rejected": "rejected",
@@ -79,8 +79,8 @@ class Ledger:
     _histories: dict[Key, _History] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, log: Path) -> "Ledger":
-        return cls.of(Chain(log, LoggedEvent).read())
+    def read(cls, log: ReviewLog) -> "Ledger":
+        return cls.of(log.read())
 
     @classmethod
     def of(cls, entries: Sequence[LogLine[LoggedEvent]]) -> "Ledger":

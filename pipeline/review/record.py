@@ -1,19 +1,20 @@
 """Check decisions against their receipt, and add them to the log."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from contextlib import suppress
 
 from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import LoggedEvent, ReviewedFinding, ReviewEvent
 from contextsafe.importers.gate import looks_like_identifier
-from contextsafe.pipeline.chain import Chain, LogLine
+from contextsafe.pipeline.chain import LogLine
 from contextsafe.pipeline.review.ledger import Ledger, gate_day, outcomes_of
+from contextsafe.pipeline.review.log import ReviewLog
 from contextsafe.pipeline.review.remediation import Rerun
 
 
-def record(log: Path, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Rerun | None) -> Ledger:
+def record(log: ReviewLog, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Rerun | None) -> Ledger:
     """Add all of these decisions to the log, or none if any is refused."""
     outcomes = outcomes_of(receipt.payload)
     logged = [_bound(event, _outcome(event.finding_id, outcomes), receipt, rerun) for event in events]
@@ -23,7 +24,10 @@ def record(log: Path, receipt: Receipt, events: Sequence[ReviewEvent], rerun: Re
         for event in logged:
             ledger.apply(event)
 
-    return Ledger.of(Chain(log, LoggedEvent).extend(logged, check))
+    entries = log.extend(logged, check)
+    with suppress(Refusal):  # The decisions stand. A head that lags does no harm, and the next run moves it on.
+        log.note_head(entries)
+    return Ledger.of(entries)
 
 
 def _outcome(finding_id: str, outcomes: dict[str, ReviewedFinding]) -> ReviewedFinding:

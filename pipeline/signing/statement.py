@@ -13,8 +13,9 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import LoggedEvent
 from contextsafe.contracts.signatures import DsseEnvelope, LogHead, Release, Resource, Statement
-from contextsafe.pipeline.chain import Chain, LogLine, head, locked
+from contextsafe.pipeline.chain import LogLine, head, locked
 from contextsafe.pipeline.review.ledger import Ledger
+from contextsafe.pipeline.review.log import ReviewLog
 from contextsafe.pipeline.signing.envelope import enclose, envelope_path, payload_of, with_signature
 from contextsafe.pipeline.signing.keys import key_id
 from contextsafe.tasks.engine.documents import read_bytes, read_document, read_receipt
@@ -41,8 +42,8 @@ class ReviewedReceipt:
     entries: Sequence[LogLine[LoggedEvent]]
 
     @classmethod
-    def read(cls, path: Path, log: Path) -> "ReviewedReceipt":
-        return cls(path, read_receipt(path), sha256(read_bytes(path)), log, Chain(log, LoggedEvent).read())
+    def read(cls, path: Path, log: ReviewLog) -> "ReviewedReceipt":
+        return cls(path, read_receipt(path), sha256(read_bytes(path)), log.path, log.read())
 
     def payload(self, events: int | None = None) -> bytes:
         """The statement with the log's first `events` decisions, or with all of them."""

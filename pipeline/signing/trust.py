@@ -11,6 +11,7 @@ from contextsafe.contracts.documents import nearest_hint
 from contextsafe.contracts.errors import Refusal, inside
 from contextsafe.contracts.signatures import DsseEnvelope, Signature, Trust, TrustedKey
 from contextsafe.contracts.text import to_text
+from contextsafe.pipeline.review.log import ReviewLog
 from contextsafe.pipeline.signing.envelope import envelope_path, is_valid
 from contextsafe.pipeline.signing.keys import key_id, public_key_in
 from contextsafe.pipeline.signing.statement import ReviewedReceipt, Signed
@@ -62,7 +63,7 @@ class SignatureCheck:
     problems: list[Refusal] = field(default_factory=list)
 
 
-def check_signatures(receipt: Path, log: Path, keyring: Keyring, day: date) -> SignatureCheck:
+def check_signatures(receipt: Path, log: ReviewLog, keyring: Keyring, day: date) -> SignatureCheck:
     """Judge each signature, and list what keeps the receipt from being validly signed."""
     try:
         envelope = _whole_envelope(envelope_path(receipt), keyring)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["artifact", "schema", "evidence", "input", "recomputed", "review", "signature"]
+# `version`: nothing was changed, but this version's rules give other outcomes.
+Kind = Literal["artifact", "schema", "evidence", "input", "recomputed", "review", "signature", "version"]
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,13 @@ from contextsafe.contracts.signatures import DsseEnvelope
 from contextsafe.pipeline.jobs import build_job
 from contextsafe.pipeline.launcher import forget_tasks, import_luigi
 from contextsafe.pipeline.review.ledger import Ledger
+from contextsafe.pipeline.review.log import ReviewLog
 from contextsafe.pipeline.signing.envelope import envelope_path
 from contextsafe.pipeline.signing.statement import ReviewedReceipt
 from contextsafe.pipeline.verification.artifacts import check_hashes, check_history, check_schemas
 from contextsafe.pipeline.verification.deltas import check_deltas
 from contextsafe.pipeline.verification.differences import Difference, Kind
+from contextsafe.pipeline.verification.other_version import check_other_version
 from contextsafe.pipeline.verification.pages import check_pages
 from contextsafe.pipeline.verification.recompute import (
     changed_inputs,
@@ -57,7 +59,9 @@ class Verification:
         try:
             yield
         except Refusal as refusal:
-            self.differences.append(Difference(kind, refusal.where, refusal.cause))
+            # Running the build again does not mend a log, so the way to do that is told.
+            what = f"{refusal.cause}. {refusal.mend}" if refusal.code.startswith("log_") else refusal.cause
+            self.differences.append(Difference(kind, refusal.where, what))
 
 
 def verify(pathway_file: Path, build: str) -> Verification:
@@ -67,18 +71,17 @@ def verify(pathway_file: Path, build: str) -> Verification:
     found = Verification()
     with found.checking("artifact"):
         found.receipt = BuildFolder(folder).receipt()
+    log, ledger = ReviewLog.of(workspace), Ledger()  # A log that is refused bears out no acceptance.
+    with found.checking("review"):
+        ledger = Ledger.read(log)
     import_luigi()
     with found.checking("artifact"):
-        _check_run(found, workspace, build, read_document(folder / MANIFEST, Manifest))
+        _check_run(found, workspace, build, read_document(folder / MANIFEST, Manifest), ledger)
     forget_tasks()
     found.differences += [*check_schemas(folder, but_for=found.settled), *check_history(folder)]
-    with found.checking("review"):
-        Ledger.read(workspace.review_log)
     if (signatures := envelope_path(folder / RECEIPT)).exists():
         with found.checking("signature"):
-            ReviewedReceipt.read(folder / RECEIPT, workspace.review_log).signed_in(
-                read_document(signatures, DsseEnvelope)
-            )
+            ReviewedReceipt.read(folder / RECEIPT, log).signed_in(read_document(signatures, DsseEnvelope))
     # One cause can stop several checks. It is told once.
     found.differences = list(
         {(difference.where, difference.what): difference for difference in found.differences}.values()
@@ -86,12 +89,12 @@ def verify(pathway_file: Path, build: str) -> Verification:
     return found
 
 
-def _check_run(found: Verification, workspace: Workspace, build: str, manifest: Manifest) -> None:
+def _check_run(found: Verification, workspace: Workspace, build: str, manifest: Manifest, ledger: Ledger) -> None:
     folder = build_folder(workspace.file, build)
     found.artifacts, found.same_code = len(manifest.hashes), manifest.code_sha256 == code_digest()
     found.differences += check_hashes(folder, manifest)
     if not found.same_code:
-        found.settled = {name for name in manifest.hashes if name.startswith(("boundaries/", "mapped/"))}
+        found.settled = set(manifest.hashes)
     if manifest.build.casefold() != build.casefold():
         found.differences.append(Difference("artifact", MANIFEST, "it is the manifest of another build"))
     if not manifest.complete:
@@ -103,10 +106,10 @@ def _check_run(found: Verification, workspace: Workspace, build: str, manifest: 
             found.differences += changed_inputs(build_job(workspace, build, since), found.receipt.payload)
         with found.checking("artifact"):
             found.differences += check_deltas(folder, found.receipt, same_code=found.same_code)
-    # Another version may word these differently, and then only their hashes and schemas can be checked.
-    if found.receipt and found.same_code:
         with found.checking("artifact"):
-            found.differences += check_pages(workspace, folder, manifest, found.receipt)
+            found.differences += check_pages(
+                BuildFolder(folder), manifest, found.receipt, ledger, same_code=found.same_code
+            )
     with found.checking("evidence"):
         recorded = read_document(folder / "sources.json", Sources)
         found.exports = sum(map(len, recorded.boundaries.values()))
@@ -116,14 +119,12 @@ def _check_run(found: Verification, workspace: Workspace, build: str, manifest: 
             job = build_job(workspace, build, since)
             job.hashed = {boundary: evidence.get(boundary, []) for boundary in workspace.pathway.boundaries}
             receipt, files = recompute(job)
-            if found.receipt and not found.same_code:
-                # A release that comes to the same results agrees with the receipt, though its number is another.
-                payload = receipt.payload.model_copy(update={"runner_version": found.receipt.payload.runner_version})
-                receipt = receipt.model_copy(update={"payload": payload, "payload_sha256": payload.digest()})
-                files[RECEIPT] = receipt.to_bytes()
-            found.settled |= {name for name, content in files.items() if read_if_there(folder / name) == content}
-            differing = [name for name in files if name not in found.settled]
-            found.differences += [not_reproduced(name, found.receipt, receipt) for name in differing]
+            if found.same_code:
+                found.settled = {name for name, content in files.items() if read_if_there(folder / name) == content}
+                differing = [name for name in files if name not in found.settled]
+                found.differences += [not_reproduced(name, found.receipt, receipt) for name in differing]
+            elif found.receipt:
+                found.differences += check_other_version(folder, manifest, found.receipt, receipt)
             found.recomputed = True
 
 

@@ -13,7 +13,7 @@ from contextsafe.contracts.errors import Refusal, inside
 from contextsafe.contracts.glossary import Glossary
 from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.pack import Pack
-from contextsafe.contracts.pathway import REVIEW_LOG, Pathway, is_portable_name
+from contextsafe.contracts.pathway import Pathway, is_portable_name
 from contextsafe.importers.formats import FORMATS
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
@@ -36,12 +36,9 @@ def build_of(receipt: Path) -> Path | None:
     return next((folder for folder in receipt.resolve().parents[:2] if folder.parent.name == "builds"), None)
 
 
-def review_log_for(receipt: Path) -> Path:
-    """The log of the receipt's pathway. A receipt that is filed elsewhere has its log beside it."""
-    build = build_of(receipt)
-    home = build.parent.parent if build else receipt.parent
-    pathway = home / "pathway.toml"
-    return Workspace.open(pathway).review_log if pathway.exists() else home / REVIEW_LOG
+def head_file(home: Path, log: Path) -> Path:
+    """Where a workspace notes how far its review log goes."""
+    return home / f"{log.name}.head"
 
 
 def listed_sources(exports: dict[str, list[Source]]) -> Sources:

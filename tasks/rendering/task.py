@@ -4,11 +4,12 @@ from contextsafe.contracts.build import Sources
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.rulebook import Results
 from contextsafe.tasks.boundary.task import ListSources
+from contextsafe.tasks.engine.folder import FINDINGS_FILES
 from contextsafe.tasks.engine.step import BuildStep, Needs
 from contextsafe.tasks.evaluation.task import Evaluate
 from contextsafe.tasks.receipt.task import IssueReceipt
-from contextsafe.tasks.rendering.exports import findings_csv, junit_xml
-from contextsafe.tasks.rendering.pages import findings_page, receipt_page
+from contextsafe.tasks.rendering.findings_files import findings_files
+from contextsafe.tasks.rendering.pages import receipt_page
 from contextsafe.tasks.rendering.report import Report
 
 
@@ -26,7 +27,7 @@ class RenderReceipt(BuildStep):
 
 
 class RenderFindings(BuildStep):
-    name, files = "render:findings", ("findings.html", "findings.csv", "junit.xml")
+    name, files = "render:findings", FINDINGS_FILES
 
     def needs(self) -> Needs:
         return {
@@ -41,7 +42,7 @@ class RenderFindings(BuildStep):
 
     def compute(self, receipt: Receipt, results: Results, sources: Sources) -> tuple[bytes, ...]:
         report = Report(self.job.build, receipt, results.details, sources, self._accepted(receipt))
-        return findings_page(report, self.job.lang), findings_csv(report), junit_xml(receipt, report.accepted)
+        return tuple(findings_files(report, self.job.lang).values())
 
     def _accepted(self, receipt: Receipt) -> dict[str, date]:
         """What the gate sets aside, so that no report shows an acceptance that has ended."""
