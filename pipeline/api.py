@@ -183,9 +183,24 @@ def _finished(root: Any) -> Run:
     _raise_if_unfinished(job, root.requires())
     steps = {step.record.step: "ran" if step.ran else "reused" for step in root.finished_steps()}
     receipt = IssueReceipt(job=job).document()
-    accepted = job.accepted(receipt) if job.accepted else {}
+    accepted = _still_accepted(job, receipt)
     unclaimed = job.workspace.unclaimed(job.build, chain(*job.all_exports().values()))
     return Run(job.workspace.file, job.build, job.folder.path, receipt, steps, accepted, unclaimed)
+
+
+def _still_accepted(job: BuildJob, receipt: Receipt) -> dict[str, date]:
+    """The log is read when a run begins, and an acceptance may be withdrawn before it ends."""
+    if not (job.accepted and (at_the_start := job.accepted(receipt))):
+        return {}
+    from contextsafe.pipeline.review.ledger import Ledger
+    from contextsafe.pipeline.review.log import ReviewLog
+
+    accepted = Ledger.read(ReviewLog.of(job.workspace)).accepted_now(receipt)
+    if accepted != at_the_start:
+        from contextsafe.pipeline.review.reports import redraw_reports
+
+        redraw_reports(job.workspace.file.parent)
+    return accepted
 
 
 def _raise_if_unfinished(job: Job, steps: Sequence[Any]) -> None:

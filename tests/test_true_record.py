@@ -156,6 +156,19 @@ def test_a_shortened_acceptance_is_redrawn_and_its_neighbour_stays(accepted):
     assert named(accepted) == set()
 
 
+def test_an_acceptance_that_is_withdrawn_during_a_run_is_in_neither_its_gate_nor_its_reports(accepted, monkeypatch):
+    run_tasks = api.run_tasks
+
+    def overtaken(*arguments):
+        accepted.review("withdrawn")
+        run_tasks(*arguments)
+
+    monkeypatch.setattr(api, "run_tasks", overtaken)
+
+    assert accepted.run().code == 1
+    assert named(accepted) == set()
+
+
 def test_a_decision_that_ends_no_acceptance_changes_no_build(accepted):
     before = contents(accepted.folder / "builds")
 
@@ -220,10 +233,10 @@ def test_no_command_takes_the_build_of_another_pathway_in_the_folder(failing, na
         ("receipt", "sign", *build, "--key", failing.folder / "k.key", "--role", "lab"),
         ("diff", other, "b0", BUILD),
         ("history", other, BUILD),
+        ("history", other),
     ):
         error = cli(*command).error
         assert error["code"] == "shared_folder" and "pathway.toml" in error["message"], command
-    assert cli("history", other, "--json").json["builds"] == []
     assert contents(failing.folder / "builds") == before
 
 
@@ -268,6 +281,7 @@ def test_a_receipt_goes_with_the_log_of_the_pathway_that_made_it(failing):
 
     cli("finding", "review", "--receipt", failing.built("receipt.json", "own"), *decision)
 
+    assert [build["build"] for build in cli("history", other, "--json").json["builds"]] == ["own"]
     assert (failing.folder / "other.jsonl").exists() and not failing.log.exists()
 
 

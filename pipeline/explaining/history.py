@@ -11,7 +11,7 @@ from contextsafe.contracts.outcomes import Status
 from contextsafe.contracts.receipt import Verdict
 from contextsafe.pipeline.explaining.builds import list_builds
 from contextsafe.tasks.diffing.endings import Checks, doubt, ending
-from contextsafe.tasks.engine.folder import BuildFolder
+from contextsafe.tasks.engine.folder import RECEIPT, BuildFolder
 
 # `moved`: the value still fails there, but now goes wrong at an earlier boundary.
 State = Literal["open", "fixed", "moved", "not_checked"]
@@ -50,7 +50,9 @@ def finding_history(pathway_file: Path, labels: Sequence[str] = ()) -> History:
     episodes: list[Episode] = []
     # By finding id: the index of its episode, and the checks of the build that last had it.
     unended: dict[str, tuple[int, Checks]] = {}
-    for build in labels or list_builds(pathway_file):
+    # A pathway with no builds of its own goes on to those of another in its folder, and is refused there.
+    stored = sorted(receipt.parent.name for receipt in pathway_file.parent.glob(f"builds/*/{RECEIPT}"))
+    for build in labels or list_builds(pathway_file) or stored:
         receipt = BuildFolder.of(pathway_file, build).receipt()
         payload, checks = receipt.payload, Checks(receipt.payload)
         found = {finding.finding_id: finding for finding in payload.divergence.findings}

@@ -34,9 +34,8 @@ def check_pages(
         yield from (Difference("recomputed", name, fault) for name in FINDINGS_FILES)
     elif same_code:
         details = read_document(folder.path / "results.json", Results).details
-        report = Report(
-            manifest.build, receipt, details, read_document(folder.path / "sources.json", Sources), accepted
-        )
+        sources = read_document(folder.path / "sources.json", Sources)
+        report = Report(manifest.build, receipt, details, sources, accepted)
         for name, content in findings_files(report, language_of(manifest)).items():
             if not folder.shows({name: content}):
                 yield Difference("recomputed", name, "this is not what the receipt and the review log give")
