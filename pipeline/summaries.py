@@ -43,11 +43,20 @@ def summarise_run(run: Run) -> None:
     for tally in tallies(payload):
         if not tally.is_warning and tally.name != "records":
             say(f"  Note: {tally.boundary}: {tally.words}")
-    for path in run.unclaimed:
-        say(f"  Note: no boundary reads {path}", "yellow")
+    _say_unclaimed(run)
     if run.gate != payload.verdict:
         say(f"Apart from the accepted risks: {run.gate.upper()}", COLOURS[run.gate], bold=True)
     say(f"Report: {shown(run.folder / 'findings.html')}")
+
+
+def _say_unclaimed(run: Run) -> None:
+    """A file may be named after its patient, so only folders are named."""
+    folders = [path for path in run.unclaimed if (run.pathway.parent / path).is_dir()]
+    for folder in folders:
+        say(f"  Note: no boundary reads {folder}", "yellow")
+    if count := len(run.unclaimed) - len(folders):
+        files = "1 file" if count == 1 else f"{count} files"
+        say(f"  Note: no boundary reads {files} at the top of evidence/{run.build}", "yellow")
 
 
 def _say_findings(payload: Payload, accepted: Mapping[str, date]) -> None:

@@ -31,6 +31,8 @@ def find_evidence(workspace: Workspace, build: str, recorded: Sources) -> tuple[
                 lost = True
             if file.path in by_name and by_name[file.path].sha256 != file.sha256:
                 differences.append(Difference("evidence", file.path, "the export was changed after the run"))
+            elif source is None and file == file.unnamed():
+                differences.append(Difference("evidence", file.path, f"an export of {boundary} is changed or gone"))
             elif source is None:
                 differences.append(Difference("evidence", file.path, "the export is gone, and no copy is kept"))
             elif file.sha256 not in by_hash and source.path == workspace.file.parent / file.path:

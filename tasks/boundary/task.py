@@ -6,7 +6,7 @@ from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.readings import Reading
 from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.timeline import Batch
-from contextsafe.tasks.engine.step import BoundaryStep, BuildStep
+from contextsafe.tasks.engine.step import BoundaryStep, BuildStep, Needs
 from contextsafe.tasks.engine.store import Store, code_digest
 from contextsafe.tasks.engine.workspace import listed_sources
 
@@ -18,11 +18,20 @@ class ListSources(BuildStep):
     reads_exports = True
     priority = 1  # A receipt is not shown before the list of what it judged.
 
-    def settings(self) -> dict[str, object]:
-        return {"files": self.compute()}
+    def needs(self) -> Needs:
+        names = self.job.workspace.pathway.boundaries
+        return {"readings": [self.clone(ReadBoundary, boundary=name) for name in names]}
 
-    def compute(self) -> Sources:
-        return listed_sources(self.job.all_exports())
+    def settings(self) -> dict[str, object]:
+        # A name could be guessed from a hash of it, so the key too has only the names that are listed.
+        return {"files": self.compute([step.document() for step in self._needed])}
+
+    def compute(self, readings: list[Reading]) -> Sources:
+        ours = {
+            reading.checkpoint: {source.sha256 for source in reading.sources if source.has_test_patients}
+            for reading in readings
+        }
+        return listed_sources(self.job.all_exports()).naming_only(ours)
 
 
 class ReadBoundary(BoundaryStep):

@@ -42,7 +42,7 @@ def head_file(home: Path, log: Path) -> Path:
 
 
 def listed_sources(exports: dict[str, list[Source]]) -> Sources:
-    """Each boundary's files, as sources.json lists them."""
+    """Each boundary's files, with all their names. See `Sources.naming_only` before storing them."""
     listed = {}
     for boundary, sources in exports.items():
         listed[boundary] = tuple(SourceFile(path=file.name, sha256=file.sha256, size=file.size) for file in sources)
