@@ -19,7 +19,8 @@ class Capture(Contract):
     sha256: Sha256
     size: int
     records: int
-    other_patients: int
+    # Only a record that 1.0.0 wrote can have any.
+    other_patients: int = 0
 
 
 class KeptBuild(Contract):

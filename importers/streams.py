@@ -83,7 +83,7 @@ def unknown_format() -> Refusal:
 
 def unchecked(what: str) -> Refusal:
     cause = f"the file holds {what}, which cannot be checked for other patients"
-    return Refusal("unchecked_content", "", cause, "Nothing was kept. Export without it, and run the build again.")
+    return Refusal("unchecked_content", "", cause, "Export without it.")
 
 
 def cut_short(what: str, where: str = "") -> Refusal:

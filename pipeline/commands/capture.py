@@ -53,7 +53,7 @@ class _Capture(Command):
 def command(pathway: Path, build: str, boundary: str, as_json: bool, **export: Any) -> None:
     """Run your export command, and file what it prints as a boundary's evidence.
 
-    This is no sandbox: the command can do all that you can.
+    The output must hold test patients only. This is no sandbox: the command can do all that you can.
 
     Example: contextsafe capture pathway.toml --build 2027.1 --boundary ehr -- python export.py
     """
@@ -64,8 +64,6 @@ def command(pathway: Path, build: str, boundary: str, as_json: bool, **export: A
         say_bytes(record.to_bytes())
         return
     say(f"Captured {record.size:,} bytes as {shown(path)}")
-    if record.other_patients:
-        say(f"It holds other patients' records ({record.other_patients}), which this boundary skips.")
     if other_files := len(workspace.evidence_files(boundary, build)) - 1:
         say(f"The boundary's other files ({other_files}) still count. Delete any that this one replaces.")
 

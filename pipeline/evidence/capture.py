@@ -13,6 +13,7 @@ from contextsafe.contracts.readings import Count
 from contextsafe.importers.scan import is_linked, read_boundary, records_in
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.export_command import ExportCommand
+from contextsafe.pipeline.evidence.strict import read_strictly
 from contextsafe.tasks.engine.files import TEMPORARY_PREFIX, make_folder, sync_folder, unchanged, write_atomically
 from contextsafe.tasks.engine.locks import in_use
 from contextsafe.tasks.engine.store import CACHE_FOLDER
@@ -20,6 +21,11 @@ from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
 CAPTURES_FOLDER = "captures"
 _OUTPUT = "the command's output"
+_ONLY_TEST_PATIENTS = (
+    "Nothing was filed. If this is a test patient, list it under [patients], and capture FHIR Patients first. "
+    "If the export is shared, filter it in your command, "
+    'or save it into the evidence folder yourself and set other_patients = "skip".'
+)
 _WILDCARD = re.compile(r"[*?[]")
 
 
@@ -39,6 +45,7 @@ def capture(workspace: Workspace, build: str, boundary: str, command: ExportComm
                 file.flush()
                 os.fsync(file.fileno())
             output = Source.at(Path(name), _OUTPUT)
+            _refuse_strangers(workspace, build, boundary, output)
             counts = _gated(workspace, build, boundary, output)
             target = place.with_name(place.name.replace("*", f"capture-{output.sha256[:12]}", 1).replace("*", ""))
             _file(output, target)
@@ -51,7 +58,6 @@ def capture(workspace: Workspace, build: str, boundary: str, command: ExportComm
             sha256=output.sha256,
             size=output.size,
             records=counts["records"],
-            other_patients=counts["other_patients"],
         )
         write_atomically(root / CAPTURES_FOLDER / build / boundary / f"{output.sha256}.json", record.to_bytes())
     return record, target
@@ -68,6 +74,23 @@ def _place(workspace: Workspace, build: str, boundary: str) -> Path:
     cause = "no pattern says which folder a new file should go in"
     mend = f'Add one, such as "evidence/{{build}}/{boundary}/*".'
     raise Refusal("no_evidence_folder", f"boundaries.{boundary}.files", cause, mend)
+
+
+def _refuse_strangers(workspace: Workspace, build: str, boundary: str, output: Source) -> None:
+    def refusal_of(*sources: Source) -> Refusal | None:
+        try:
+            read_strictly(workspace, boundary, sources, _ONLY_TEST_PATIENTS)
+        except Refusal as refusal:
+            return refusal
+        return None
+
+    refusal, intake = refusal_of(output), workspace.intake(boundary)
+    if refusal and refusal.code == "other_patient" and is_linked(output, intake):
+        # Its Patients may have been filed earlier. A shared file that was saved by hand cannot vouch for it.
+        earlier = [source for source in workspace.sources(boundary, build) if is_linked(source, intake)]
+        refusal = refusal_of(*(source for source in earlier if not refusal_of(source)), output)
+    if refusal:
+        raise refusal
 
 
 def _gated(workspace: Workspace, build: str, boundary: str, output: Source) -> Counter[Count]:

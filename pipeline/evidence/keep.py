@@ -9,11 +9,9 @@ from typing import Literal
 from contextsafe.contracts.build import SourceFile, Sources
 from contextsafe.contracts.errors import Refusal, there_already
 from contextsafe.contracts.evidence import KeptBuild
-from contextsafe.importers.gate import Gate
-from contextsafe.importers.intake import Intake
-from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.pipeline.evidence.kept import KEPT_FOLDER, KeptEvidence, locate
+from contextsafe.pipeline.evidence.strict import read_strictly
 from contextsafe.tasks.engine.documents import read_document
 from contextsafe.tasks.engine.files import copy_exactly, unchanged
 from contextsafe.tasks.engine.folder import RECEIPT, BuildFolder
@@ -31,14 +29,16 @@ def keep(workspace: Workspace, build: str, expires: date | None, kept_id: str | 
     with in_use(workspace.file.parent):
         present = {name: workspace.sources(name, build) for name in workspace.pathway.boundaries}
         if kept_id:
-            listed = _kept_as(evidence, build, kept_id)[0].sources
+            candidates = _kept_as(evidence, build, kept_id)
+            listed = candidates[0].sources
         else:
+            candidates = [kept for kept in evidence.builds() if kept.build == build]
             listed = _judged_sources(workspace.file, build) or listed_sources(present)
-        kept = KeptBuild(build=build, expires=expires, sources=listed)
+        earlier = next((kept for kept in candidates if kept.sources.hashes == listed.hashes), None)
+        kept = KeptBuild(build=build, expires=expires, sources=earlier.sources if earlier else listed)
         if not kept.files:
             mend = "Check the build's label. To change the date of what is kept already, add --id."
             raise Refusal("no_evidence", build, "this build has no exports", mend)
-        earlier = next((other for other in evidence.builds() if other.id == kept.id), None)
         if earlier and expires is None and not earlier.has_expired(today):
             kept = earlier
         if earlier and kept.has_expired(today):
@@ -46,8 +46,8 @@ def keep(workspace: Workspace, build: str, expires: date | None, kept_id: str | 
             return kept
         found = _found(workspace.file, listed, present)
         if not earlier:  # These bytes have passed before, whatever has become of the pathway since.
-            for boundary, sources in found.items():
-                _refuse_strangers(workspace, boundary, sources)
+            ours = {boundary: _checked(workspace, boundary, sources) for boundary, sources in found.items()}
+            kept = KeptBuild(build=build, expires=expires, sources=listed.naming_only(ours))
         if not kept_id:
             _refuse_left_out(kept, present)
         evidence.add(kept, [source for sources in found.values() for source in sources])
@@ -59,19 +59,14 @@ def _judged_sources(pathway_file: Path, build: str) -> Sources | None:
     return read_document(folder / "sources.json", Sources) if (folder / RECEIPT).exists() else None
 
 
-def _refuse_strangers(workspace: Workspace, boundary: str, sources: list[Source]) -> None:
-    """A run reads only parts of a file, but every byte of it is kept. So all of it goes through the gate."""
+def _checked(workspace: Workspace, boundary: str, sources: list[Source]) -> set[str]:
+    """The hashes of the files that hold a test patient. Anyone else is refused."""
     if boundary not in workspace.pathway.boundaries:
         cause = "the build was run with a boundary that the pathway no longer has"
         raise Refusal("unknown_boundary", boundary, cause, "Run the build again, and then keep it.")
-    settings, gate = workspace.pathway.boundary(boundary).read_settings, Gate(workspace.roster, skip_others=False)
-    try:
-        read_boundary(sources, Intake(boundary, settings, gate, reads_everything=True))
-    except Refusal as refusal:
-        if refusal.code != "other_patient":
-            raise
-        mend = "Nothing was kept. Export the test patients alone, run the build again, and then keep it."
-        raise Refusal(refusal.code, refusal.where, refusal.cause, mend) from None
+    mend = "Nothing was kept. Export the test patients' records alone, run the build again, and then keep it."
+    reading = read_strictly(workspace, boundary, sources, mend)
+    return {source.sha256 for source in reading.sources if source.has_test_patients}
 
 
 def _found(pathway_file: Path, listed: Sources, present: Exports) -> Exports:
@@ -130,7 +125,7 @@ def _chosen(evidence: KeptEvidence, pathway_file: Path, build: str, kept_id: str
     candidates = _kept_as(evidence, build, kept_id)
     if len(candidates) > 1:
         judged = _judged_sources(pathway_file, build)
-        candidates = [kept for kept in candidates if kept.sources == judged]
+        candidates = [kept for kept in candidates if judged and kept.sources.hashes == judged.hashes]
     if not candidates:
         cause = "this label was kept more than once, with other evidence"
         raise Refusal("ambiguous_build", build, cause, "Choose one with --id; `contextsafe evidence list` shows them.")
