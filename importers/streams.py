@@ -90,17 +90,24 @@ def cut_short(what: str, where: str = "") -> Refusal:
     return Refusal("truncated_source", where, f"the file is cut short: {what}", "Export or copy it again.")
 
 
+def may_be_cut_short(record: str, where: str = "") -> Refusal:
+    cause = f"the file may be cut short: its last {record} has no line end, and could have gone on"
+    mend = "If the file is whole, end it with a line end. If not, export or copy it again."
+    return Refusal("truncated_source", where, cause, mend)
+
+
 class Stream:
     """Bytes that can be looked at, through `head`, before they are read."""
 
-    def __init__(self, read: Callable[[int], bytes]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[[int], bytes], *, is_whole: bool = False) -> None:
+        self._read, self.is_whole = read, is_whole
         self.head = self._unread = read(_HEAD_BYTES)
         self.at_end = False
 
     @classmethod
     def of(cls, content: bytes) -> "Stream":
-        return cls(io.BytesIO(content).read)
+        """Content that its container gave whole."""
+        return cls(io.BytesIO(content).read, is_whole=True)
 
     def read(self, size: int = BLOCK_BYTES) -> bytes:
         if not self._unread:

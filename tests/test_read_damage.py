@@ -60,7 +60,7 @@ def test_a_file_that_is_cut_short_is_refused(cut, others):
 
 
 def test_a_sender_that_always_writes_short_segments_is_not_taken_for_cut_short():
-    export = WHOLE + "OBR|1|||T\rOBX|1|NM|A||4|g\rOBX|2|NM|B||5|g"
+    export = WHOLE + "OBR|1|||T\rOBX|1|NM|A||4|g\r" + WHOLE + "OBR|1|||T\rOBX|1|NM|A||5|g"
 
     assert codes(read(export), "lab_result") == ["4", "5"]
 

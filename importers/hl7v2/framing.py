@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
-from contextsafe.importers.streams import Stream, cut_short, unknown_format
+from contextsafe.importers.hl7v2.endings import may_be_cut
+from contextsafe.importers.streams import Stream, cut_short, may_be_cut_short, unknown_format
 
 # Group 1 is set for any header but the usual one.
 HEADER = re.compile(rb"MSH(?:\|\^~\\&#?\||([^\w\s])(?!\1)([^\w\s])(?!\1|\2)[^\w\s]{1,4}?\1)")
@@ -15,10 +17,7 @@ _BATCH_HEADER = re.compile(rb"(?:\A|[\r\n\x0b\xbf])([FB])HS[^\w\s]{4}")
 _BATCH_TRAILER = re.compile(rb"TS(?<=[\r\n\x0b]([FB])TS)(?:[^\w\s]([0-9]{0,9})|\s|\Z)")
 _CUT_HEADER = re.compile(rb"(?:\A|[\r\n\x0b])M(?:S(?:H[^\w\s]{0,6})?)?\Z")
 _STRAY_SEGMENT = re.compile(rb"(?:\A|[\r\n])(?:PID|OBX|OBR|GSP|GSR|GSC)\|")
-_SEGMENT = re.compile(rb"(?:\A|(?<=[\r\n]))[A-Z][A-Z0-9]{2}\|[^\r\n]*")
 _MESSAGES_COMPARED = 50
-_MESSAGES_THAT_MAKE_A_HABIT = 2
-_JUDGED = (b"PID", b"GSP", b"GSR", b"GSC", b"OBX", b"SPM")
 
 
 class Block(NamedTuple):
@@ -40,7 +39,8 @@ class Frames:
         self.lacks_messages = False
 
     def __iter__(self) -> Iterator[Block]:
-        lead = before_last = last = recent = b""
+        lead = before_last = last = b""
+        recent: list[bytes] = []
         count = 0
         for data in self._stream.blocks(_start_of_last_message):
             matches = list(HEADER.finditer(data))
@@ -52,16 +52,21 @@ class Frames:
                     raise cut_short("segments come before the first MSH")
             if starts:
                 before_last = (last or lead)[-16:] if len(starts) == 1 else data[: starts[-1]][-16:]
-                if not self._stream.at_end:
-                    recent = data[starts[max(len(starts) - _MESSAGES_COMPARED, 0)] :]
                 last = data[starts[-1] :]
+                if not self._stream.at_end:
+                    recent = [data[start:end] for start, end in pairwise([*starts[-_MESSAGES_COMPARED:], len(data)])]
+                elif self._is_open(before_last, last) and may_be_cut(last, recent):
+                    raise may_be_cut_short("message", f"message {count + len(starts)}")
                 unusual = [index for index, match in enumerate(matches) if match.lastindex]
                 yield Block(data, starts, unusual, count, self._stream.at_end)
                 count += len(starts)
         self._check_end(lead, before_last, last, count)
-        if last[-1:].strip(b"\r\n\x1c\x1a") and _stops_short(last, recent):
-            cause = "its last message stops where the others go on (if it is whole, end it with a line end)"
-            raise cut_short(cause, f"message {count}")
+
+    def _is_open(self, before_last: bytes, last: bytes) -> bool:
+        """Whether no line end, container, trailer or length shows where the last message ends."""
+        if self._stream.is_whole or last.endswith((b"\r", b"\n")) or _BATCH_TRAILER.search(last):
+            return False
+        return not (self.length_prefixed and before_last[-10:].isdigit() and int(before_last[-10:]) <= len(last))
 
     def _check_end(self, lead: bytes, before_last: bytes, last: bytes, count: int) -> None:
         opened = set(_BATCH_HEADER.findall(lead))
@@ -79,23 +84,6 @@ class Frames:
         slack = last.count(b"\r") + last.count(b"\n") + 12
         if self.length_prefixed and before_last[-10:].isdigit() and int(before_last[-10:]) > len(last) + slack:
             raise cut_short("the last message is shorter than its length prefix", f"message {count}")
-
-
-def _stops_short(last: bytes, recent: bytes) -> bool:
-    """With no final line end, the messages of the same type before it show where the last should have stopped."""
-    ours, *others = map(_SEGMENT.findall, (last, *re.split(rb"(?=MSH\|\^)", recent)))
-    if not ours or not last.endswith(ours[-1]):
-        return False
-    alike = [other for other in others if other and other[0].split(b"|")[8:9] == ours[0].split(b"|")[8:9]]
-    endings = {message[-1][:3] for message in alike}
-    if len(ours) == 1 or (len(alike) >= _MESSAGES_THAT_MAKE_A_HABIT and endings.isdisjoint(s[:3] for s in ours)):
-        return bool(others[1:])
-    # Or it ends with half of a field that another has whole.
-    begun, _, tail = ours[-1].rpartition(b"|")
-    same_kind = (line.split(b"|") for message in alike for line in message if line[:3] == begun[:3])
-    wholes = {fields[ours[-1].count(b"|")] for fields in same_kind if len(fields) > ours[-1].count(b"|")}
-    is_half = bool(tail) and tail not in wholes and any(whole.startswith(tail) for whole in wholes)
-    return is_half and begun[:3] in _JUDGED
 
 
 def _start_of_last_message(data: bytes) -> int:

@@ -7,7 +7,6 @@ from functools import lru_cache
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.text import to_text
 from contextsafe.importers.raw_values import Coded
-from contextsafe.importers.streams import cut_short
 
 _CHARSETS = {
     **dict.fromkeys(("UNICODE UTF-8", "UTF-8", "UTF8"), "utf-8"),
@@ -17,9 +16,8 @@ _CHARSETS = {
     "KS X 1001": "euc-kr",
     "BIG-5": "big5",
 }
-# A last segment with no line end and fewer fields than this was cut off.
+# A segment with fewer fields than this may go on in the next line.
 _FEWEST_FIELDS = {"MSH": 11, "PID": 5, "GSP": 5, "GSR": 4, "GSC": 6, "OBR": 4, "OBX": 11, "SPM": 4}
-_CODED_FIELD = {"GSP": 5, "GSR": 4, "GSC": 4}
 _LOG_TIME = re.compile(r"[^|]{0,30}[0-9]{2}:[0-9]{2}:[0-9]{2}")
 _MOST_HEADER_FIELDS = 20
 _NO_SUCH_DELIMITER = "\uffff"
@@ -116,35 +114,14 @@ def split_message(raw: bytes, codec: str | None, *, ends_file: bool, length_pref
     syntax = syntax_of(separator, header[1], codec or (header[17] if len(header) > 17 else ""))
     if length_prefixed and not ends_file and raw[-10:].isdigit():
         raw = raw[:-10]
-    body, frame_end, _ = raw.partition(b"\x1c")
+    body = raw.partition(b"\x1c")[0]
     text = syntax.decode(body).rstrip("\ufeff\x1a").replace("\n", "\r")
-    lines = text.split("\r")
-    if ends_file and lines[-1] and not frame_end and not length_prefixed:
-        _check_last_line(lines, syntax)
-    lines = list(filter(None, lines))
+    lines = list(filter(None, text.split("\r")))
     return syntax, _without_log_text(lines, syntax) if syntax.other_line.search(text) else lines
 
 
 def _first_line(raw: bytes) -> bytes:
     return raw.partition(b"\r")[0].partition(b"\n")[0]
-
-
-def _check_last_line(lines: list[str], syntax: Syntax) -> None:
-    """The file's last line has no line end, so only its shape can show whether it is whole."""
-    *earlier, last = lines
-    name, fields = last[:3], last.count(syntax.field)
-    hint = "(if it is whole, end it with a line end)"
-    if re.fullmatch(r"[A-Z][A-Z0-9]?", last):
-        raise cut_short(f"it ends inside a segment's name {hint}")
-    if not syntax.segment_line.match(last):
-        return
-    # Some senders always leave required fields off, as their other segments show.
-    usual_fields = [line.count(syntax.field) for line in earlier if line.startswith(name)]
-    if fields < min([_FEWEST_FIELDS.get(name, 0), *usual_fields]):
-        raise cut_short(f"its last segment stops before the required fields {hint}")
-    # Half of a code that is judged would read as a wrong value.
-    if fields == _CODED_FIELD.get(name) and syntax.component not in last.rpartition(syntax.field)[2]:
-        raise cut_short(f"its last segment stops inside a code {hint}")
 
 
 def _without_log_text(lines: list[str], syntax: Syntax) -> list[str]:
