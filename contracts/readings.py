@@ -25,6 +25,7 @@ Count = Literal[
     "invalid_resources",
     "missing_parts",
     "shared_identifiers",
+    "unread_sheets",
 ]
 # `cleared` by `""`, `deleted` by an action code, or `ended` by being marked old.
 ValueState = Literal["cleared", "deleted", "ended"]

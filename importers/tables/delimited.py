@@ -2,18 +2,24 @@
 
 import csv
 import io
+import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, islice
 
-from contextsafe.contracts.spreadsheet import delimited_rows, find_delimiter
+from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS, delimited_rows, find_delimiter, heading_key
 from contextsafe.contracts.text import to_text
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.streams import Part, cut_short, unknown_format
+from contextsafe.importers.streams import Part, may_be_cut_short, unknown_format
 from contextsafe.importers.tables import TRAITS as TRAITS
+from contextsafe.importers.tables.columns import BIRTH_DATE_HEADINGS
 from contextsafe.importers.tables.guessing import identifying_columns
 from contextsafe.importers.tables.rows import Row, Tables, is_footer
+from contextsafe.importers.tables.unread import UnreadText
 
 _BYTES_GUESSED_AT = 4 << 20
+_ROWS_COMPARED = 200
 
 
 def recognise(head: bytes, intake: Intake) -> bool:
@@ -24,7 +30,9 @@ def records(part: Part, intake: Intake) -> Iterator[Row]:
     delimiter = _delimiter(part.stream.head, intake)
     if delimiter is None:
         raise unknown_format()
-    rows = intake.reader(Tables).under_header(_whole_rows(part, delimiter), part, decimal_comma=delimiter == ";")
+    rows = intake.reader(Tables).under_header(
+        _whole_rows(part, delimiter, intake), part, decimal_comma=delimiter == ";"
+    )
     if rows is None:
         raise unknown_format()
     return rows
@@ -46,22 +54,50 @@ def _delimiter(head: bytes, intake: Intake) -> str | None:
     return find_delimiter(to_text(whole_lines), intake.reader(Tables).headings.is_header)
 
 
-def _whole_rows(part: Part, delimiter: str) -> Iterator[list[str]]:
-    """A last row with no line end is whole only if it is as wide as the row above it, or is a footer."""
-    ends_its_line = True
+def _whole_rows(part: Part, delimiter: str, intake: Intake) -> Iterator[list[str]]:
+    """The rows, unless the last has no line end and may have been cut."""
+    last_byte = b"\n"
 
     def blocks() -> Iterator[str]:
-        nonlocal ends_its_line
+        nonlocal last_byte
         for block in part.stream.blocks(_end_of_last_line):
-            ends_its_line = block.endswith((b"\n", b"\r"))
+            last_byte = block[-1:]
             yield to_text(block)
 
-    above: list[str] = []
-    for row in delimited_rows(blocks(), delimiter):
-        if not ends_its_line and len(row) < len(above) and not is_footer(row):
-            raise cut_short("its last row has too few cells (if it is whole, end it with a line end)")
-        above = row
-        yield row
+    rows = delimited_rows(blocks(), delimiter)
+    top = list(islice(rows, HEADER_WITHIN_ROWS))
+    header = intake.reader(UnreadText).header_among(top)
+    # Each row is given only when the next is there, so that half a row never reaches the gate.
+    recent = deque(top[:1], maxlen=_ROWS_COMPARED)
+    for row in chain(top[1:], rows):
+        yield recent[-1]
+        recent.append(row)
+    if header and last_byte not in b"\r\n\x1a":
+        *above, last = recent
+        if last != header and _may_be_cut(last, above, header, intake, is_quoted=last_byte == b'"'):
+            raise may_be_cut_short("row")
+    yield from list(recent)[-1:]
+
+
+def _may_be_cut(row: list[str], above: list[list[str]], header: list[str], intake: Intake, *, is_quoted: bool) -> bool:
+    """A last row with no line end is whole only if nothing that is read can have come after it."""
+    is_ours = intake.reader(UnreadText).names_a_test_patient(row)
+    if is_footer(row) and not is_ours:
+        return False
+    if len(row) >= len(header):
+        columns, last = intake.reader(Tables).headings.columns(header), len(header) - 1
+        is_read = any(last in indexes for indexes in columns.values()) or heading_key(header[-1]) in BIRTH_DATE_HEADINGS
+        if is_quoted or not (last in columns["patient_id"] or (is_ours and (is_read or intake.leaks))):
+            return False
+    # Or else rows above stop in the same way, and none of them goes on from there.
+    ending, others = _ending(row), {_ending(other) for other in above if other and other != header}
+    goes_on = any(other != ending and other.startswith(ending) for other in others)
+    return ending not in others or goes_on or len(row) < max(map(len, above))
+
+
+def _ending(row: list[str]) -> str:
+    """Its width, whether the cell before the last is filled, and the last. All digits are alike."""
+    return f"{len(row)} {any(row[-2:-1])} {re.sub('[0-9]', '0', row[-1])}"
 
 
 def _end_of_last_line(data: bytes) -> int:

@@ -1,4 +1,4 @@
-"""The format `xlsx`: Excel workbooks. Every sheet that has a header is read."""
+"""The format `xlsx`: Excel workbooks. Every sheet that has a header is read, hidden or not."""
 
 import io
 import re
@@ -9,13 +9,19 @@ from datetime import date
 from python_calamine import CalamineError, CalamineWorkbook
 
 from contextsafe.contracts.errors import Refusal, inside
+from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, open_member, unchecked, unknown_format
+from contextsafe.importers.streams import MAX_ZIP_BYTES, Part, Stream, open_member, unknown_format
 from contextsafe.importers.tables import TRAITS as TRAITS
 from contextsafe.importers.tables.guessing import identifying_columns
 from contextsafe.importers.tables.rows import Row, Tables
+from contextsafe.importers.tables.unread import UnreadText
 
 MAX_CELLS = 30_000_000
+_NAME_THE_COLUMN = (
+    f'Put a header in its first {HEADER_WITHIN_ROWS} rows, or name that column: fields = {{ patient_id = "..." }}. '
+    "If the sheet is no evidence, delete it."
+)
 # The reference of a row, or of a cell beyond column Z.
 _FAR = re.compile(rb' r=["\'](?:([0-9]{1,9})|([A-Z]{2,3})[0-9])')
 
@@ -26,15 +32,14 @@ def recognise(head: bytes, intake: Intake) -> bool:
 
 
 def records(part: Part, intake: Intake) -> Iterator[Row]:
-    found = False
+    found, unread = False, intake.reader(UnreadText)
     for number, sheet in enumerate(_sheets(part), 1):
         with inside(f"sheet {number}"):
-            rows = intake.reader(Tables).under_header(map(_row, sheet), part, f"sheet[{number}]/")
-            if rows is not None:
+            if unread.header_among([_row(cells) for cells in sheet[:HEADER_WITHIN_ROWS]]):
                 found = True
-                yield from rows
-            elif intake.reads_everything and any(any(_row(cells)) for cells in sheet):
-                raise unchecked("a sheet with no patient identifier column")
+                yield from intake.reader(Tables).under_header(map(_row, sheet), part, f"sheet[{number}]/") or ()
+            elif filled := [cell for cells in sheet for cell in _row(cells) if cell.strip()]:
+                unread.pass_over(filled, "a sheet with no patient identifier column", _NAME_THE_COLUMN)
     if not found:
         raise unknown_format()
 

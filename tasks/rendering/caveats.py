@@ -28,6 +28,7 @@ COUNT_WORDS: dict[Count, str] = {
     "before_since": N_("messages from before --since, left out"),
     "invalid_resources": N_("resources that are not valid FHIR, read all the same"),
     "missing_parts": N_("pages or batches missing from an incomplete export"),
+    "unread_sheets": N_("sheets or lists with no header and no test patient, not read"),
 }
 # These say that something is wrong with the export. The rest follow from a setting, or are ordinary.
 _WARNINGS: tuple[Count, ...] = ("missing_parts", "unlisted_test_patients", "shared_identifiers", "invalid_resources")
