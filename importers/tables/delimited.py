@@ -3,10 +3,9 @@
 import csv
 import io
 import re
-from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import islice
 
 from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS, delimited_rows, find_delimiter, heading_key
 from contextsafe.contracts.text import to_text
@@ -19,7 +18,7 @@ from contextsafe.importers.tables.rows import Row, Tables, is_footer
 from contextsafe.importers.tables.unread import UnreadText
 
 _BYTES_GUESSED_AT = 4 << 20
-_ROWS_COMPARED = 200
+_ROWS_COMPARED = 100
 
 
 def recognise(head: bytes, intake: Intake) -> bool:
@@ -65,18 +64,18 @@ def _whole_rows(part: Part, delimiter: str, intake: Intake) -> Iterator[list[str
             yield to_text(block)
 
     rows = delimited_rows(blocks(), delimiter)
-    top = list(islice(rows, HEADER_WITHIN_ROWS))
-    header = intake.reader(UnreadText).header_among(top)
-    # Each row is given only when the next is there, so that half a row never reaches the gate.
-    recent = deque(top[:1], maxlen=_ROWS_COMPARED)
-    for row in chain(top[1:], rows):
-        yield recent[-1]
-        recent.append(row)
+    latest = list(islice(rows, _ROWS_COMPARED))
+    header = intake.reader(UnreadText).header_among(latest[:HEADER_WITHIN_ROWS])
+    # Rows are given only when more are there, so that half a row never reaches the gate.
+    earlier: list[list[str]] = []
+    while following := list(islice(rows, _ROWS_COMPARED)):
+        yield from latest
+        earlier, latest = latest, following
     if header and last_byte not in b"\r\n\x1a":
-        *above, last = recent
+        *above, last = earlier + latest
         if last != header and _may_be_cut(last, above, header, intake, is_quoted=last_byte == b'"'):
             raise may_be_cut_short("row")
-    yield from list(recent)[-1:]
+    yield from latest
 
 
 def _may_be_cut(row: list[str], above: list[list[str]], header: list[str], intake: Intake, *, is_quoted: bool) -> bool:

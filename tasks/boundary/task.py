@@ -1,6 +1,8 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
+import orjson
+
 from contextsafe.contracts.build import Sources
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.readings import Reading
@@ -24,13 +26,18 @@ class ListSources(BuildStep):
 
     def settings(self) -> dict[str, object]:
         # A name could be guessed from a hash of it, so the key too has only the names that are listed.
-        return {"files": self.compute([step.document() for step in self._needed])}
+        return {"files": self._listed}
 
     def compute(self, readings: list[Reading]) -> Sources:
-        ours = {
-            reading.checkpoint: {source.sha256 for source in reading.sources if source.has_test_patients}
-            for reading in readings
-        }
+        return self._listed
+
+    @cached_property
+    def _listed(self) -> Sources:
+        """The readings are taken as plain JSON, since a run that reuses every step builds no model of them."""
+        ours = {}
+        for step in self._needed:
+            reading = orjson.loads(self.job.finished[step.name].files[step.files[0]])
+            ours[reading["checkpoint"]] = {file["sha256"] for file in reading["sources"] if file["has_test_patients"]}
         return listed_sources(self.job.all_exports()).naming_only(ours)
 
 
