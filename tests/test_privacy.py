@@ -105,7 +105,7 @@ events summarize --directory log
 """
 WORKING_ON_EACH_EXPORT = """
 evidence preflight skips/pathway.toml --checkpoint {boundary} --source {file}
-capture skips/pathway.toml --build captured --boundary {boundary} -- {print} {file}
+capture skips/pathway.toml --build captured --boundary {boundary} -- {print} {ours}
 import --source {file} --case ref/case.json --patient-id CSYN-CTP-001 --checkpoint ehr --other-patients skip
 validate --case ref/case.json --observations ref/observations.json --rules ref/rules.json
 evaluate --case ref/case.json --observations ref/observations.json --rules ref/rules.json
@@ -120,6 +120,7 @@ run strict/pathway.toml --build {build}
 evidence keep strict/pathway.toml --build {build}
 evidence preflight strict/pathway.toml --checkpoint ehr --source {file}
 capture strict/pathway.toml --build captured --boundary ehr -- {print} {file}
+capture skips/pathway.toml --build captured --boundary ehr -- {print} {file}
 import --source {file} --case ref/case.json --checkpoint ehr
 import --source {file} --case {file} --checkpoint ehr
 validate --case ref/case.json --observations {file} --rules ref/rules.json
@@ -205,7 +206,8 @@ def tour(tmp_path_factory):
         patch.chdir(tour.folder)
         tour.do(WORKING, (0, 1))
         for boundary, name in FORMATS.items():
-            tour.do(WORKING_ON_EACH_EXPORT, (0,), boundary=boundary, file=f"skips/evidence/mixed/{boundary}/{name}")
+            mixed, ours = (f"skips/evidence/{build}/{boundary}/{name}" for build in ("mixed", "ours"))
+            tour.do(WORKING_ON_EACH_EXPORT, (0,), boundary=boundary, file=mixed, ours=ours)
         asyncio.run(tour.ask_the_server())
         tour.do(REFUSED, (2,))
         for name, content in refused.items():
@@ -228,8 +230,8 @@ def test_no_command_prints_a_marker(tour, marker):
 CAPTURED = {f"skips/evidence/captured/{boundary}" for boundary in FORMATS}
 
 
-def test_other_patients_are_written_nowhere_but_in_a_captured_export_that_skips_them(tour):
-    assert tour.files_with(STRANGER) == CAPTURED
+def test_other_patients_are_written_nowhere(tour):
+    assert tour.files_with(STRANGER) == set()
 
 
 def test_what_we_do_not_take_is_written_only_in_whole_copies_of_exports(tour):

@@ -34,6 +34,7 @@ multiprocessing.set_start_method("fork")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 def interrupt(event, arguments):
     if event == "open" and multiprocessing.parent_process() and str(arguments[0]).endswith("results.hl7"):
+        time.sleep(2)  # The other steps finish meanwhile, so that the parent is not forking.
         for _ in range(12):  # Python drops a Ctrl-C that comes just as it forks, and a person would press it again.
             os.kill(os.getpid(), signal.SIGINT)
             os.kill(os.getppid(), signal.SIGINT)
