@@ -10,7 +10,7 @@ READY := .venv/.installed
 BROWSER_READY := .venv/.browser-installed
 AXE := build/browser/node_modules/axe-core/axe.min.js
 
-.PHONY: demo test test-browser lint schemas bench
+.PHONY: demo test sweep test-browser lint schemas bench
 
 $(READY): requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -23,6 +23,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest --numprocesses auto
+
+sweep: $(READY)
+	PYTHONPATH=tests $(BIN)/python -m sweep $(OPTIONS)
 
 $(BROWSER_READY): requirements-browser.txt $(READY)
 	$(BIN)/python -m pip install --quiet --requirement requirements-browser.txt
