@@ -147,7 +147,6 @@ class Stream:
 class Part:
     """A file, or a member of an archive or export.
 
-    `is_whole` marks content that its container shows to be complete.
     `codec` is set where the bytes were recoded, so that what they say of their own encoding no longer holds.
     `members` are the archives' members that hold it, by number, because exports are often named after their patient.
     """
@@ -155,7 +154,6 @@ class Part:
     source: Source
     pointer: str
     stream: Stream
-    is_whole: bool = False
     codec: str | None = None
     members: tuple[str, ...] = ()
 

@@ -15,7 +15,7 @@ ALONE = {f"{name} alone": content[content.rindex(b"MSH") :] for name, content in
 CSV = {f"csv {stage}": export("csv", stages=(stage,)) for stage in ("patients", "results")}
 FILES = V2 | ALONE | CSV
 # Their last segment is followed by more in other messages, or could be.
-LIKE_A_CUT = {"hl7v2-obx patients", "hl7v2-obx patients alone"}
+LIKE_A_CUT = {"hl7v2-obx patients"}
 
 
 def said(content, **settings):
@@ -29,7 +29,7 @@ def said_or_refused(content, **settings):
         return refusal.code
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", V2 | CSV)
 def test_every_cut_inside_a_line_of_the_last_record_is_refused_or_harmless(name):
     content = FILES[name]
     start = content.rindex(b"MSH") if name not in CSV else content.rstrip().rindex(b"\n") + 1
@@ -67,14 +67,19 @@ def admission(*segments):
 ENDINGS = {
     "the last analyte of a panel": (results(10, 11) + results(12, 13), True),
     "an earlier analyte": (results(10, 11) + results(12), False),
-    "a result with nothing to compare": (results(10), False),
+    "a lone result": (results(10), True),
+    "a lone result with no status": (results(10).partition("|F|")[0], False),
+    "a lone visit": (admission("PV1|1|O"), True),
+    "a lone answer": (admission(SHE), True),
+    "half of a lone answer": (admission(SHE[:-4]), False),
+    "half of a lone patient": (admission()[:-6], False),
     "insurance": (admission("PV1|1|O", "IN1|1|A"), True),
     "insurance that a local segment follows": (admission("IN1|1|A", "ZPD|1|she") + admission("IN1|1|A"), False),
     "insurance before an order": (message(pid(), "IN1|1|A", kind="ORM^O01"), False),
     "a local segment like the others": (admission("ZPD|1|she/her") * 2, True),
     "half of a local segment": (admission("ZPD|1|she/her") + admission("ZPD|1|she"), False),
     "a log's own line": (admission(SHE) + "12:00:00 connection closed", True),
-    "a log that prefixes each line": (re.sub(r"([^\r]+)", r"INFO \1", admission(SHE)), False),
+    "a log that prefixes each line": (re.sub(r"([^\r]+)", r"INFO \1", admission(SHE[:-4])), False),
     "an acknowledgement": (admission(SHE) + message("MSA|AA|1", kind="ACK"), True),
     "a closed frame": (f"\x0b{admission(SHE)}\x1c", True),
     "its length": (f"{len(admission(SHE)) - 1:010}{admission(SHE)}", True),

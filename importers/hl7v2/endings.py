@@ -16,6 +16,9 @@ _MAY_HOLD_MORE = re.compile(
 )
 _QUESTION_FIELD = {"OBX": 3, "GSP": 4}
 _SPECIMEN_TYPE_FIELD = 4
+# The last field that such a segment always has. A Z-segment or a note may have any number.
+_LAST_NEEDED_FIELD = {"MSH": 99, "EVN": 99, "PID": 8, "PV1": 2, "ORC": 99, "OBR": 4, "OBX": 11, "SPM": 4, "GSC": 6}
+_CODED_FIELD = {"GSP": 5, "GSR": 4}
 
 Fields = list[str]
 
@@ -28,6 +31,10 @@ def may_be_cut(last: bytes, earlier: Sequence[bytes]) -> bool:
         return bool(re.search(r"[\r\n][A-Z][A-Z0-9]?\Z", text[-3:]))
     ours = [line.split(syntax.field) for line in lines]
     stop, names = ours[-1], {segment[0] for segment in ours}
+
+    # Many exporters write a file for each message, with no line end. Only its last segment can show a cut.
+    if not earlier:
+        return not (_is_past_what_is_read(ours) or _looks_finished(ours, syntax.component))
 
     # Where messages of the same type have the same segment: how it ends, and what follows it.
     endings, following = set[str](), set[str]()
@@ -47,13 +54,29 @@ def may_be_cut(last: bytes, earlier: Sequence[bytes]) -> bool:
 def _is_past_what_is_read(message: list[Fields]) -> bool:
     """By the standard's order of segments, for want of other messages to go by."""
     stop, names = message[-1], {segment[0] for segment in message}
-    if len(message) > 1 and message[0][8:9] and message[0][8].startswith("O") and "OBR" not in names:
-        return stop[0] in ("MSA", "ERR")  # An order or result has its OBR after the visit and the insurance.
+    if _lacks_its_order(message):
+        return stop[0] in ("MSA", "ERR")
     if stop[0] == "SPM":
         return len(stop) > _SPECIMEN_TYPE_FIELD
     if stop[0] in ("PV1", "PV2"):  # Identity that has not come in GSP may yet come in OBX.
         return "GSP" in names
     return not _MAY_HOLD_MORE.match(stop[0])
+
+
+def _looks_finished(message: list[Fields], component: str) -> bool:
+    stop = message[-1]
+    name, last = stop[0], len(stop) - 1
+    if _lacks_its_order(message) or last < _LAST_NEEDED_FIELD.get(name, _CODED_FIELD.get(name, 1)):
+        return False
+    if last == _CODED_FIELD.get(name):  # Half of a code would read as a wrong value.
+        return stop[-1].count(component) >= 2 and not stop[-1].endswith(component)
+    return bool(stop[-1]) or last > _LAST_NEEDED_FIELD.get(name, 0)
+
+
+def _lacks_its_order(message: list[Fields]) -> bool:
+    """An order or result has its OBR after the visit and the insurance."""
+    is_of_an_order = len(message) > 1 and "".join(message[0][8:9]).startswith("O")
+    return is_of_an_order and all(segment[0] != "OBR" for segment in message)
 
 
 def _of_type(message_type: list[str], messages: Sequence[bytes]) -> list[list[Fields]]:

@@ -67,7 +67,7 @@ def _messages(
     content: str, part: Part, pointer: str, where: str, intake: Intake, destination: str = ""
 ) -> Iterator[Message]:
     """The v2 messages in one piece of content. Errors give `where`, which is how the engine counts."""
-    inner = Part(part.source, part.place(pointer)[1], Stream.of(as_er7(content).encode()), is_whole=True, codec="utf-8")
+    inner = Part(part.source, part.place(pointer)[1], Stream.of(as_er7(content).encode()), codec="utf-8")
     try:
         if not HEADER.search(inner.stream.head):
             mend = 'Choose a connector and stage that hold HL7 v2, as in mirth = { connector = 0, stage = "raw" }.'

@@ -84,7 +84,7 @@ class MessageReader:
                     syntax, lines = split_message(
                         block.data[block.starts[index] : ends[index]],
                         part.codec,
-                        ends_file=block.is_last and not part.is_whole and index == len(ends) - 1,
+                        ends_file=block.is_last and index == len(ends) - 1,
                         length_prefixed=frames.length_prefixed,
                     )
                     header = lines[0].split(syntax.field, 11) + _NO_HEADER  # MSH-1 is the separator: MSH-n is at n - 1.

@@ -1,5 +1,7 @@
 """Tell which column holds what, from the usual headings and from `fields`."""
 
+from collections.abc import Iterable
+
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import FIELD_NAMES, RECORDED_SEX_FIELD
 from contextsafe.contracts.spreadsheet import heading_key
@@ -86,6 +88,10 @@ class Headings:
 
     def is_header(self, cells: list[str]) -> bool:
         return "patient_id" in self.candidates(cells)
+
+    def header_among(self, rows: Iterable[list[str]]) -> list[str] | None:
+        """A title may mention "MRN" too. The header is the row that names the most."""
+        return max(filter(self.is_header, rows), key=lambda row: len(self.candidates(row)), default=None)
 
     def candidates(self, header: list[str]) -> dict[str, list[int]]:
         """The columns that could hold each field. One named in `fields` beats those with a usual heading."""

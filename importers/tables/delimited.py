@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS, delimited_rows, find_delimiter, heading_key
+from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS, delimited_rows, find_delimiter
 from contextsafe.contracts.text import to_text
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.streams import Part, may_be_cut_short, unknown_format
 from contextsafe.importers.tables import TRAITS as TRAITS
-from contextsafe.importers.tables.columns import BIRTH_DATE_HEADINGS
 from contextsafe.importers.tables.guessing import identifying_columns
 from contextsafe.importers.tables.rows import Row, Tables, is_footer
 from contextsafe.importers.tables.unread import UnreadText
@@ -85,7 +84,7 @@ def _may_be_cut(row: list[str], above: list[list[str]], header: list[str], intak
         return False
     if len(row) >= len(header):
         columns, last = intake.reader(Tables).headings.columns(header), len(header) - 1
-        is_read = any(last in indexes for indexes in columns.values()) or heading_key(header[-1]) in BIRTH_DATE_HEADINGS
+        is_read = any(last in indexes for indexes in columns.values())
         if is_quoted or not (last in columns["patient_id"] or (is_ours and (is_read or intake.leaks))):
             return False
     # Or else rows above stop in the same way, and none of them goes on from there.

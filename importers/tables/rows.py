@@ -18,6 +18,7 @@ from contextsafe.importers.tables.cells import CellReader, Cells
 from contextsafe.importers.tables.columns import LIKELY_NAME_HEADINGS, Headings
 from contextsafe.importers.times import moment
 
+_DIGIT = re.compile("[0-9]")
 _TOTAL = re.compile(r"(?:grand )?totals?(?: \w+)?:?", re.IGNORECASE)
 _TYPED_TIME = re.compile(r"(.+?),? +([0-9]{1,2})((?::[0-9]{2}){1,2}) ?(?:([AP])M)?", re.IGNORECASE)
 _RESULT_COLUMNS = ("value", "unit", "range", "low", "high", "flag")
@@ -36,14 +37,13 @@ class Tables:
         self, rows: Iterable[list[str]], part: Part, prefix: str = "", *, decimal_comma: bool = False
     ) -> "Iterator[Row] | None":
         """The records below the header. None if none of the first rows is one."""
-        numbered = enumerate(rows, 1)
-        top = list(islice(numbered, HEADER_WITHIN_ROWS))
-        headers = [(number, row) for number, row in top if self.headings.is_header(row)]
-        if not headers:
+        rows = iter(rows)
+        top = list(islice(rows, HEADER_WITHIN_ROWS))
+        if (header := self.headings.header_among(top)) is None:
             return None
-        # A title may mention "MRN" too. The header is the row that names the most.
-        start, header = max(headers, key=lambda candidate: len(self.headings.candidates(candidate[1])))
-        return self.with_header(tuple(header), decimal_comma).records(chain(top[start:], numbered), part, prefix)
+        start = top.index(header) + 1
+        numbered = enumerate(chain(top[start:], rows), start + 1)
+        return self.with_header(tuple(header), decimal_comma).records(numbered, part, prefix)
 
 
 class Table:
@@ -51,7 +51,7 @@ class Table:
 
     def __init__(self, intake: Intake, headings: Headings, header: list[str], decimal_comma: bool) -> None:
         self._intake, self._gate = intake, intake.gate
-        self.header = header
+        self.header, self._headings = header, headings
         found = headings.columns(header)
         self.id_columns = found.pop("patient_id")
         self.time_column = found.pop("time", [None])[0]
@@ -80,14 +80,13 @@ class Table:
         width, passes_over = len(self.header), self._gate.passes_over
         first_id, *more_ids = self.id_columns
         family = self.columns.get("family_name", first_id)
-        id_heading = self.header[first_id].strip()
         passed_over, above = 0, None
         for number, row in rows:
             # A cell out of place would shift the identifier, so only a regular row is passed over unseen.
             if (
                 len(row) == width
                 and (identifier := row[first_id].strip())
-                and identifier != id_heading
+                and (identifier[-1].isdigit() or _DIGIT.search(identifier))  # It is no heading.
                 and passes_over(identifier, row[family])
                 and (not more_ids or all(passes_over(row[index].strip(), "") for index in more_ids))
             ):
@@ -117,12 +116,12 @@ class Table:
         """None for a row with no identifier that cannot be a test patient's."""
         width = len(self.header)
         row = [cell.strip() for cell in row] + [""] * (width - len(row))
+        if not _DIGIT.search(row[self.id_columns[0]]) and self._headings.is_header(row):
+            cause = "a second table with other headings starts here"
+            raise Refusal("malformed_table", "", cause, "Give each table a file or a sheet of its own.")
         if any(row[width:]) and not (self._gate.skip_others and self._gate.identifiers.isdisjoint(row)):
             mend = "Put a cell that holds the delimiter in double quotes."
             raise Refusal("malformed_table", "", "the row has more cells than the header", mend)
-        if row[self.id_columns[0]] == self.header[self.id_columns[0]].strip():
-            cause = "a second table with other headings starts here"
-            raise Refusal("malformed_table", "", cause, "Give each table a file or a sheet of its own.")
         if not any(row[index] for index in self.id_columns):
             # Reports often give the identifier only on a patient's first row, and guessing could admit a stranger.
             if not self._gate.skip_others or (above and self._gate.admit(above.patient).cases):

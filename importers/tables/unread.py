@@ -31,8 +31,7 @@ class UnreadText:
 
     def header_among(self, top: Sequence[list[str]]) -> list[str] | None:
         """The header among a table's first rows. Above it, only titles and parameters may name a test patient."""
-        headings = self._intake.reader(Tables).headings
-        header = max(filter(headings.is_header, top), key=lambda row: len(headings.candidates(row)), default=None)
+        header = self._intake.reader(Tables).headings.header_among(top)
         for number, row in enumerate(top[: top.index(header)] if header else (), 1):
             if self._is_a_caption(row):
                 continue
