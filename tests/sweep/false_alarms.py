@@ -31,7 +31,8 @@ def _feed(format, fault_id):
 
 def faults_in(format):
     """Those that this format can show."""
-    return [fault.id for fault in FAULTS.values() if _feed(format, fault.id).can_begin(fault)]
+    feeds = {fault: _feed(format, fault.id) for fault in FAULTS.values()}
+    return [fault.id for fault, feed in feeds.items() if feed.can_begin(fault, before=feed)]
 
 
 @cache

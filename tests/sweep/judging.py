@@ -10,6 +10,7 @@ from contextsafe.contracts.pathway import Pathway
 from contextsafe.fixtures.starter import starter_files
 from contextsafe.importers.gate import Gate, Roster
 from contextsafe.importers.intake import Intake
+from contextsafe.importers.leaks import LeakScanner
 from contextsafe.importers.scan import read_boundary
 from contextsafe.importers.streams import Source
 from contextsafe.tasks.evaluation.evaluate import evaluate
@@ -40,7 +41,8 @@ def _rulebook(boundary, case_ids, must_not_carry):
     return rulebook.model_copy(update={"expectations": expectations})
 
 
-def _observed(files, boundary, name):
+def _observed(files, boundary, name, forbidden=()):
+    leaks = LeakScanner.of(pack().cases, forbidden, ()) if forbidden else None
     settings = _pathway().boundaries[boundary].read_settings
     gate = Gate(_roster(), skip_others=settings.other_patients == "skip")
     with tempfile.TemporaryDirectory() as folder:
@@ -49,7 +51,7 @@ def _observed(files, boundary, name):
             path = Path(folder, f"export{number}")
             path.write_bytes(content)
             sources.append(Source.at(path, path.name))
-        return observe(read_boundary(sources, Intake(name, settings, gate)), None, glossary())
+        return observe(read_boundary(sources, Intake(name, settings, gate, leaks=leaks)), None, glossary())
 
 
 @cache
@@ -60,7 +62,7 @@ def _upstream(format, case_ids):
 def outcomes(format, files, case_ids, must_not_carry=()):
     """The status and reason of each rule about these cases."""
     boundary = FORMATS[format].boundary
-    evidence = [_upstream(format, case_ids), _observed(files, boundary, "here")]
+    evidence = [_upstream(format, case_ids), _observed(files, boundary, "here", must_not_carry)]
     results = evaluate(_rulebook(boundary, case_ids, must_not_carry), evidence).results
     # If the healthy boundary did not pass, every damage would seem to be caught.
     assert all(result.status in ("pass", "not_applicable") for result in results if result.checkpoint == "upstream")
