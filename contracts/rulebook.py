@@ -12,7 +12,7 @@ from contextsafe.contracts.mapping import MappingRow
 from contextsafe.contracts.outcomes import Place, Reason, Result
 from contextsafe.contracts.pack import Assertion, PackHeader
 from contextsafe.contracts.pathway import JudgeSettings
-from contextsafe.contracts.readings import Count
+from contextsafe.contracts.readings import Count, Mention
 from contextsafe.contracts.rules import Rule
 from contextsafe.contracts.values import ConceptValue, Subject
 
@@ -51,11 +51,11 @@ class Rulebook(Contract):
 
 
 class SeenValue(Contract):
-    """A value, the `words` of a mention, or the record from which a value is lacking."""
+    """A value, a mention, or the record from which a value is lacking."""
 
     concept: Subject
     value: ConceptValue | None = None
-    words: Text | None = None
+    mention: Mention | None = None
     carrier: Text | None = None
     evidence: Place
 

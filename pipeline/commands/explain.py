@@ -11,7 +11,7 @@ from contextsafe.tasks.rendering.concepts import concept_name, item_name
 from contextsafe.tasks.rendering.reasons import WORDINGS
 from contextsafe.tasks.rendering.sentences import reason_words, sentence
 from contextsafe.tasks.rendering.statuses import COLOURS
-from contextsafe.tasks.rendering.values import carrier_words, describe
+from contextsafe.tasks.rendering.values import carrier_words, describe, mention_words
 
 
 @click.command("explain", cls=Command)
@@ -71,7 +71,8 @@ def _tell_stop(
 ) -> None:
     alike: dict[str, list[ShownValue]] = {}
     for seen in stop.seen if stop.status != "not_applicable" else ():
-        alike.setdefault(describe(seen.value, at_fault), []).append(seen)
+        words = mention_words(seen.mention) if seen.mention else describe(seen.value, at_fault)
+        alike.setdefault(words, []).append(seen)
     is_plain_pass = stop.reasons == ("affirmative_evidence_match",) and len(alike) == 1
     said = [*alike] if is_plain_pass else [reason_words(trail.concept, reason) for reason in stop.reasons]
     rules = f" ({', '.join(stop.rule_ids)})" if stop.status == "fail" else ""

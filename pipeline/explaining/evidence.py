@@ -6,6 +6,7 @@ from contextsafe.contracts.build import SourceFile
 from contextsafe.contracts.canonical import digest
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import WITHHELD_NAME
+from contextsafe.contracts.values import NameToUse
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import LEFT_OUT
 from contextsafe.importers.scan import records_in
@@ -23,7 +24,7 @@ def quote_sources(pathway_file: Path, journey: Journey) -> tuple[dict[ShownValue
     wanted: dict[tuple[str, SourceFile], list[ShownValue]] = {}
     for stop in (stop for trail in journey.trails for stop in trail.stops):
         for seen in stop.seen:
-            if seen.file:
+            if seen.file and not seen.mention:  # Of the text around a mention, nothing was taken.
                 wanted.setdefault((stop.checkpoint, seen.file), []).append(seen)
     workspace = Workspace.open(pathway_file)
     _refuse_other_settings(workspace, journey.build, {boundary for boundary, _file in wanted})
@@ -45,8 +46,8 @@ def _quoted(source: Source, intake: Intake, wanted: list[ShownValue]) -> dict[Sh
     for record in records_in(source, intake):
         for seen in by_record.pop(record.place[1], ()):
             field = seen.pointer.removeprefix(seen.record)
-            is_taken = seen.value is not None and seen.value.value != WITHHELD_NAME
-            text = record.quote(field, seen.carrier or "") if is_taken else record.outline()
+            is_withheld = isinstance(seen.value, NameToUse) and seen.value.value in (None, WITHHELD_NAME)
+            text = record.quote(field, seen.carrier or "") if seen.value and not is_withheld else record.outline()
             quotes[seen] = text if len(text) <= LONGEST else text[:LONGEST] + LEFT_OUT
         if not by_record:
             break

@@ -11,6 +11,7 @@ from contextsafe.contracts.divergence import Finding
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.observations import Observation, ObservationSet
 from contextsafe.contracts.outcomes import Place, Reason, Result, Status
+from contextsafe.contracts.readings import Mention
 from contextsafe.contracts.rulebook import Rulebook
 from contextsafe.contracts.values import Subject, Value
 from contextsafe.tasks.engine.folder import BuildFolder
@@ -18,9 +19,10 @@ from contextsafe.tasks.rendering.statuses import WORST_FIRST
 
 
 class ShownValue(Contract):
-    """A value and where it stood. Without a value, this is the record that lacks one."""
+    """A value and where it stood. Without a value or a `mention`, this is the record that lacks one."""
 
     value: Value | None
+    mention: Mention | None = None
     carrier: str | None
     file: SourceFile | None
     pointer: str
@@ -102,6 +104,11 @@ class _Boundary:
     def __init__(self, case_id: str, mapped: ObservationSet, files: Iterable[SourceFile]) -> None:
         self._files = {file.sha256: file for file in files}
         self._at: dict[Place, list[Observation]] = {}
+        self._mentions: dict[Place, list[tuple[Mention, str]]] = {}
+        for sighting in mapped.sightings or ():
+            for mention in sighting.mentions or () if sighting.case_id == case_id else ():
+                record = sighting.places[0].source_pointer
+                self._mentions.setdefault(sighting.place_of(mention.field), []).append((mention, record))
         names = [name for sighting in mapped.sightings or () for name in sighting.other_names]
         for observation in (*mapped.observations, *names):
             if observation.case_id == case_id:
@@ -127,5 +134,10 @@ class _Boundary:
             for seen in judged:
                 record = seen.sighting.places[0].source_pointer if seen.sighting else pointer
                 yield ShownValue(value=seen.value, carrier=seen.carrier, file=file, pointer=pointer, record=record)
-            if not judged:
+            mentions = self._mentions.get(place, []) if result.status == "fail" and not judged else []
+            for mention, record in mentions:
+                yield ShownValue(
+                    value=None, mention=mention, carrier=mention.carrier, file=file, pointer=pointer, record=record
+                )
+            if not (judged or mentions):
                 yield ShownValue(value=None, carrier=None, file=file, pointer=pointer, record=pointer)

@@ -11,6 +11,7 @@ from contextsafe.contracts.outcomes import Result
 from contextsafe.contracts.receipt import Receipt
 from contextsafe.contracts.review import ReviewedFinding
 from contextsafe.pipeline.explaining.builds import natural_order
+from contextsafe.tasks.diffing.endings import mended_statuses
 from contextsafe.tasks.engine.documents import read_receipt
 from contextsafe.tasks.engine.workspace import build_of
 
@@ -36,6 +37,8 @@ class Rerun:
             moves += self._moves[outcome.checkpoint, case_id, concept]
         if outcome.status == "fail":
             now = {status for before, status in moves if before.status == "fail"}
+            mended = mended_statuses(self.receipt.payload, outcome.reason, outcome.case_ids[0], outcome.checkpoint)
+            now = {"pass" if status in mended else status for status in now}
         else:
             # Where nothing was read, even the rules that a boundary may omit were undecided.
             now = {status for before, status in moves if before.reason == outcome.reason} - {"not_applicable"}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from contextsafe.contracts.delta import Doubt, Story
 from contextsafe.contracts.divergence import Finding
-from contextsafe.contracts.outcomes import Result
+from contextsafe.contracts.outcomes import DID_NOT_ARRIVE, Reason, Result, Status
 from contextsafe.contracts.receipt import Payload, Relaxation
 
 # A case, boundary, concept, rule and item.
@@ -35,7 +35,17 @@ def ending(finding: Finding, before: Checks, after: Checks) -> Story:
     if after.failed(finding):
         return "failing_differently"
     now = (after.results.get(key) for key in before.failed(finding))
-    return "fixed" if all(result and result.status == "pass" for result in now) else "no_longer_checked"
+    mended = mended_statuses(after.payload, finding.reason, finding.case_id, finding.checkpoint)
+    return "fixed" if all(result and result.status in mended for result in now) else "no_longer_checked"
+
+
+def mended_statuses(later: Payload, reason: Reason, case_id: str, boundary: str) -> set[Status]:
+    """What did not arrive fails even the rules that may be omitted. Once it arrives, those no longer apply."""
+    if reason in DID_NOT_ARRIVE:
+        there = (result for result in later.results if (result.case_id, result.checkpoint) == (case_id, boundary))
+        if any(result.status == "pass" for result in there):
+            return {"pass", "not_applicable"}
+    return {"pass"}
 
 
 def doubt(fixed: Finding, before: Checks, after: Checks) -> Doubt | None:

@@ -84,8 +84,7 @@ class ResultWriter:
                     (concept, token) for token in observation.unbound or () if alike[0].facet.startswith(token.facet)
                 ]
         for place, mention in _mentions(alike):
-            words = ", ".join(mention.words).upper() or None
-            seen.append(SeenValue(concept=check.concept, words=words, carrier=mention.carrier, evidence=place))
+            seen.append(SeenValue(concept=check.concept, mention=mention, carrier=mention.carrier, evidence=place))
         if not seen:
             seen = [SeenValue(concept=check.concept, evidence=sighting.places[0]) for sighting in _sightings(alike)]
         expected = alike[0].expected or check.expected

@@ -15,7 +15,7 @@ from contextsafe.contracts.rulebook import Detail, SeenValue
 from contextsafe.contracts.values import Value
 from contextsafe.tasks.rendering.language import N_, _
 from contextsafe.tasks.rendering.reasons import WORDINGS
-from contextsafe.tasks.rendering.values import FACET_NAMES, ROUTINE_FACETS, facets
+from contextsafe.tasks.rendering.values import FACET_NAMES, ROUTINE_FACETS, facets, mention_words
 
 # For these reasons the record itself is what was seen.
 _RECORDS: dict[Reason, str] = {
@@ -24,9 +24,7 @@ _RECORDS: dict[Reason, str] = {
     "wrong_patient": N_("an order under another patient"),
     "wrong_order": N_("a result under another order"),
     "message_rejected": N_("a message that was rejected"),
-    "escaped_components": N_("names that are escaped into one"),
     "order_cancelled": N_("a cancellation"),
-    "birth_date_changed": N_("another date"),
     "legal_name_changed": N_("another name"),
 }
 
@@ -91,14 +89,16 @@ class Report:
         alike: dict[tuple[object, ...], list[tuple[Detail, SeenValue | None]]] = {}
         for detail in self.details_of(finding):
             for seen in detail.seen or [None]:
-                key = detail.item, detail.expected or detail.expected_words, seen and (seen.value or seen.words)
+                key = detail.item, detail.expected or detail.expected_words, seen and (seen.value or seen.mention)
                 alike.setdefault(key, []).append((detail, seen))
         return [self._mismatch(pairs) for pairs in alike.values()]
 
     def _mismatch(self, pairs: list[tuple[Detail, SeenValue | None]]) -> Mismatch:
         first, first_seen = pairs[0]
         reasons = [detail.reason for detail, _seen in pairs]
-        got = (first_seen.value or first_seen.words) if first_seen else None
+        got: Value | str | None = first_seen.value if first_seen else None
+        if first_seen and first_seen.mention:
+            got = mention_words(first_seen.mention)
         places = []
         for _detail, seen in pairs:
             if seen:

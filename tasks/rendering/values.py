@@ -3,6 +3,7 @@
 import re
 
 from contextsafe.contracts import terminology
+from contextsafe.contracts.readings import Mention
 from contextsafe.contracts.values import Bounds, GenderIdentity, LabResult, Period, Value, presence
 from contextsafe.tasks.rendering.language import N_, _
 
@@ -32,6 +33,11 @@ _IDENTITIES = {
     "446131000124102": N_("genderqueer"),
 }
 _NO_ANSWER = {"declined": N_("declined to answer"), "unknown": N_("unknown"), "absent": N_("no value")}
+_WITHOUT_WORDS = {
+    "birth_date": N_("another date"),
+    "family_name": N_("another name"),
+    "escaped_name": N_("names that are escaped into one"),
+}
 _FLAGS = {"H": N_("high"), "L": N_("low"), "N": N_("normal"), "A": N_("abnormal")}
 _SYSTEMS = {
     terminology.SNOMED: "SNOMED CT",
@@ -84,6 +90,10 @@ def describe(value: Value | None, also: frozenset[str | None] = frozenset()) -> 
     parts = facets(value)
     shown = [name for name in FACET_NAMES if name in parts and (name in also or name not in ROUTINE_FACETS)]
     return ", ".join([parts["value"], *(f"{_(FACET_NAMES[name])}: {parts[name]}" for name in shown)])
+
+
+def mention_words(mention: Mention) -> str:
+    return ", ".join(mention.words).upper() or _(_WITHOUT_WORDS[mention.kind])
 
 
 def _main_part(value: Value) -> str:
