@@ -83,13 +83,15 @@ class Observation(Contract):
 class SightedOrder(Contract):
     """`order_id` is the pack's, if the order matched one: by its number, or else its test.
 
-    `owner` is the case that it belongs to.
+    `owner` is the case that it belongs to. `other_tests` are those of the pack that it names, and is not for.
     """
 
     order_id: Text | None = None
     owner: Id | None = None
     test: Text | None = None
     is_by_number: bool | None = None
+    specimen_ids: tuple[Text, ...] | None = None
+    other_tests: tuple[Text, ...] | None = None
 
 
 class Sighting(WhenAndWhere):

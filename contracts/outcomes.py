@@ -36,6 +36,7 @@ FailReason = Literal[
     "spcu_from_identity",
     "spcu_from_recorded_sex",
     "spcu_derived",
+    "test_changed",
     "analyte_changed",
     "value_changed",
     "semantic_mismatch",

@@ -30,17 +30,28 @@ Count = Literal[
 # `cleared` by `""`, `deleted` by an action code, or `ended` by being marked old.
 ValueState = Literal["cleared", "deleted", "ended"]
 # `rejected` by a negative ACK, `failed` in the engine, `pending` in a queue or on hold, or `filtered` on the way.
-Undelivered = Literal["rejected", "failed", "pending", "filtered"]
+# One that is `unrouted` shows no destination, which means something only if others do.
+Undelivered = Literal["rejected", "failed", "pending", "filtered", "unrouted"]
 # Such a record never left the engine. It shows only whose it was, and which orders it held.
 NEVER_SENT: tuple[Undelivered, ...] = ("failed", "filtered")
 MentionKind = Literal[
-    "name_part", "display_name", "narrative", "note", "title", "escaped_name", "family_name", "birth_date"
+    "name_part",
+    "display_name",
+    "narrative",
+    "note",
+    "title",
+    "escaped_name",
+    "family_name",
+    "birth_date",
+    "invalid_code",
 ]
 
 # Stands for a name that is not the pack's, in a record with nothing to show that it is a test patient's own.
 WITHHELD_NAME = "(another name)"
 # The feed of what a search for leaks has found.
 UNREAD_FIELDS = "unread field"
+# In a feed's name, this stands between the type of message and its destination.
+VIA = " via "
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +59,7 @@ class RawValue:
     """One value as the source wrote it. `carrier` names its field, and `field` locates that within its record.
 
     `unreadable` names the facets that are there but make no sense.
+    `also_says` has the known meanings of its text and its alternate codes, where those may not be the code's own.
     """
 
     concept: Concept
@@ -58,21 +70,18 @@ class RawValue:
     start: str | None = None
     end: str | None = None
     unreadable: tuple[str, ...] | None = None
+    also_says: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class RawCode(RawValue):
-    """A recorded sex has a `context` and a `source`. An SPCU has the codes of its `support`.
-
-    `also_says` has the standard meanings of its text and its alternate codes, where those are not the code's own.
-    """
+    """A recorded sex has a `context` and a `source`. An SPCU has the codes of its `support`."""
 
     concept: CodedConcept
     system: str | None = None
     context: str | None = None
     source: str | None = None
     support: tuple[str, ...] | None = None
-    also_says: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,11 +117,16 @@ AnyRawValue = Annotated[RawCode | RawName | RawResult, Field(discriminator="conc
 
 @dataclass(frozen=True, slots=True)
 class OrderKey:
-    """How a record names an order. `owner` is set where the source files it under another case."""
+    """How a record names an order. `owner` is set where the source files it under another case.
+
+    `also_named` has the tests that its text or its report names.
+    """
 
     ids: tuple[str, ...] = ()
     tests: tuple[str, ...] = ()
     owner: str | None = None
+    specimens: tuple[str, ...] = ()
+    also_named: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +134,7 @@ class Mention:
     """What a record says beside its values. `words` are the pack's own names or a title, and never other text.
 
     A family name or a birth date is mentioned only if it is not the case's. `end` is the last day of its name.
+    A code that the format does not allow has the `concept` that it belongs to.
     """
 
     kind: MentionKind
@@ -127,6 +142,7 @@ class Mention:
     field: str
     words: tuple[str, ...] = ()
     end: str | None = None
+    concept: Concept | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +163,7 @@ class Content:
 
     `carries` lists what the record has room for. `merged_with` lists the other cases whose identifiers it bears.
     `sent_with` lists the orders of the same message. `is_void` marks a cancelled order or a retired patient.
-    A format leaves the case, the family, the feed and the mentions to the scan.
+    A format leaves the case, the family and the feed to the scan, which also adds mentions.
     """
 
     carries: tuple[str, ...]

@@ -1,6 +1,7 @@
 """The patient gate: who may be read, and what may be taken from them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date
 from functools import cached_property, lru_cache
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from contextsafe.contracts.base import Contract
 from contextsafe.contracts.case import Case
 from contextsafe.contracts.errors import Refusal
+from contextsafe.contracts.lab_table import LabTable
 from contextsafe.contracts.readings import Content, RawCode, RawName, RawResult
 from contextsafe.contracts.terminology import SYNTHETIC_PREFIX, fold
 from contextsafe.importers.record import Identifier, Name, Patient
@@ -48,10 +50,11 @@ class Roster(Contract):
     given_names: dict[str, str]
     former_names: tuple[str, ...]
     birth_dates: dict[str, date]
+    test_names: dict[str, str]
     known_ids: tuple[str, ...] | None
 
     @classmethod
-    def of(cls, cases: Sequence[Case], patients: dict[str, str]) -> "Roster":
+    def of(cls, cases: Sequence[Case], patients: dict[str, str], lab_table: LabTable | None = None) -> "Roster":
         trusted = {case.identifier: case.case_id for case in cases}
         for number, (identifier, case_id) in enumerate(patients.items(), 1):
             if case_id not in trusted.values() or trusted.get(identifier, case_id) != case_id:
@@ -59,6 +62,8 @@ class Roster(Contract):
                 raise Refusal("unknown_case", f"[patients], entry {number}", cause, "Correct the case id.")
         orders = [order for case in cases for order in case.orders]
         ids = {order.order_id for order in orders} | {order.specimen_id for order in orders}
+        named = {(fold(row.name), row.test) for row in (lab_table.rows if lab_table else ()) if row.name}
+        bearers = Counter(name for name, _ in named)
         return cls(
             trusted=trusted,
             listed={identifier.strip(): case_id for identifier, case_id in patients.items()},
@@ -66,6 +71,7 @@ class Roster(Contract):
             given_names={fold(name): case.case_id for case in cases for name in sorted(case.given_names)},
             former_names=tuple(fold(name.given) for case in cases for name in case.former_names),
             birth_dates={case.case_id: case.birth_date for case in cases if case.birth_date},
+            test_names={name: test for name, test in sorted(named) if bearers[name] == 1},
             known_ids=tuple(sorted(filter(None, ids))),
         )
 
@@ -151,6 +157,10 @@ class Gate:
     def keeps_name(self, given: str) -> bool:
         """Besides the name to use, only the pack's own names are taken, to compare with."""
         return fold(given) in self.roster.given_names
+
+    def tests_named(self, *texts: str) -> tuple[str, ...]:
+        """The codes of the pack's tests that have these names. No other text beside a test's code is taken."""
+        return tuple(filter(None, (self.roster.test_names.get(fold(text)) for text in texts)))
 
     def kept_ids(self, ids: Iterable[str]) -> tuple[str, ...]:
         """Of the numbers of an order or specimen, those that can match the pack's."""

@@ -137,6 +137,7 @@ def result_value(
     flags: Sequence[Coded],
     status: str,
     specimens: tuple[str, ...] = (),
+    also_named: tuple[str, ...] = (),
 ) -> RawResult:
     """Only a number is taken as the value, because any other result may be a narrative."""
     number = _NUMERIC_RESULT.fullmatch(value)
@@ -156,6 +157,7 @@ def result_value(
         flag=_one_flag([flag for coded in flags for flag in _flags_in(coded) if flag.strip('"')]),
         status=status or None,
         specimens=specimens or None,
+        also_says=tuple(test for test in also_named if test not in analytes) or None,
         unreadable=tuple(unreadable) or None,
     )
 

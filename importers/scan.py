@@ -10,37 +10,25 @@ from typing import Any
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import (
     NEVER_SENT,
-    UNREAD_FIELDS,
-    WITHHELD_NAME,
-    AnyRawValue,
-    Content,
-    RawName,
-    RawResult,
     Reading,
     SourceSummary,
 )
-from contextsafe.contracts.terminology import is_canonical
 from contextsafe.contracts.traits import Traits
-from contextsafe.contracts.values import NAME
+from contextsafe.importers.contents import ContentCompleter
 from contextsafe.importers.formats import Format, format_named, recognise
-from contextsafe.importers.gate import Admission, check_taken
+from contextsafe.importers.gate import Admission
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Record
 from contextsafe.importers.replies import MessageKey, Reply, ReplyMatcher, fingerprint, key_of
 from contextsafe.importers.streams import Part, Source, parts
 from contextsafe.importers.timeline import Batch, Timeline, reading_of
 from contextsafe.importers.times import is_before
-from contextsafe.importers.whole_record import MentionFinder
 
 # Given the names of a batch and the way to read it, give it. A store can answer from memory.
 Remember = Callable[[list[str], Callable[[], Batch]], Batch]
 
 # A log may begin with any amount of other text, so it takes what no format claims. It refuses a file with no message.
 _LOG = "hl7v2-er7"
-_MOST_REMEMBERED = 8192
-
-# A record's contents for its cases, each with its index among the record's own if it has results.
-_Contents = list[tuple[int | None, Content]]
 
 
 def records_in(source: Source, intake: Intake) -> Iterator[Record]:
@@ -128,9 +116,7 @@ class _Scan:
         self._file_names = {source.sha256: source.name for source in sources}
         self._wanted_types = [tuple(wanted.upper().split("^")[:2]) for wanted in intake.settings.message_types]
         self._timeline = Timeline()
-        self._mentions = intake.reader(MentionFinder)
-        self._distinct: dict[Content, Content] = {}
-        self._for_cases: dict[object, tuple[object, _Contents]] = {}
+        self._completer = ContentCompleter(intake)
 
     def apart(self, sources: Sequence[Source]) -> Batch:
         """Read files one by one. Of a linked format, only note that it is there."""
@@ -183,7 +169,7 @@ class _Scan:
             record.undelivered = "rejected"
         admission = self._admit(record)
         cases = admission.cases
-        contents = self._contents(record, admission, traits) if cases else []
+        contents = self._completer.contents(record, admission, traits) if cases else []
         if cases and record.production_field and not intake.settings.allow_production_flag:
             mend = "If this staging system marks its messages P, set allow_production_flag = true."
             raise Refusal("production_flag", record.production_field, "the message is marked as production", mend)
@@ -198,27 +184,30 @@ class _Scan:
             counts["other_message_types"] += 1
         else:
             counts["records"] += 1
-            if record.prose and contents:
-                (index, first), *rest = contents
-                contents = [(index, self._checked(replace(first, mentions=first.mentions + record.prose))), *rest]
             self._timeline.add(record, contents)
             if intake.searches_text:
-                self._timeline.add(record, list(self._search(record, cases, traits)))
+                self._search(record, cases, traits)
+
+    def _search(self, record: Record, cases: tuple[str, ...], traits: Traits) -> None:
+        for case_id in cases:
+            if survey := self._intake.survey:
+                for field in record.spare_text():
+                    survey(case_id, field.name, field.text)
+            self._timeline.add(record, self._completer.leaks(record, case_id, traits))
 
     def _take_unsent(self, record: Record, traits: Traits) -> None:
         """No system got it, so it is in no count, and another patient's refuses nothing unless the file is kept."""
         intake = self._intake
         try:
             admission = self._admit(record)
-            contents = self._contents(record, admission, traits)
+            contents = self._completer.contents(record, admission, traits)
         except Refusal:
             if intake.reads_everything:
                 raise
             return
         is_left_out = (intake.since and is_before(record.sent, intake.since)) or not self._is_wanted(record)
         if not is_left_out:
-            bare = [replace(content, values=(), mentions=()) for _, content in contents]
-            self._timeline.add(record, [(None, self._checked(content)) for content in bare])
+            self._timeline.add(record, self._completer.without_values(contents))
 
     def _admit(self, record: Record) -> Admission:
         try:
@@ -231,59 +220,6 @@ class _Scan:
         if written is None or not self._wanted_types:
             return True
         return any(written[: len(wanted)] == wanted for wanted in self._wanted_types)
-
-    def _contents(self, record: Record, admission: Admission, traits: Traits) -> _Contents:
-        """Resends are worked out once."""
-        given = record.contents()
-        key = id(given), id(record.patient), record.feed, record.undelivered
-        known = self._for_cases.get(key)
-        if known is None:
-            if len(self._for_cases) >= _MOST_REMEMBERED:
-                self._for_cases.clear()
-            completed = list(self._completed(record, given, admission, traits))
-            # Holding these keeps their ids from being used again.
-            known = self._for_cases[key] = (given, record.patient), completed
-        return known[1]
-
-    def _completed(
-        self, record: Record, given: tuple[Content, ...], admission: Admission, traits: Traits
-    ) -> Iterator[tuple[int | None, Content]]:
-        for case_id in admission.cases:
-            for index, content in enumerate(given):
-                whose: dict[str, Any] = {"case_id": case_id, "family": traits.family, "feed": record.feed}
-                if content.order is None:
-                    whose["merged_with"] = tuple(sorted({*admission.cases, *content.merged_with} - {case_id}))
-                    whose["mentions"] = tuple(self._mentions.of_patient(record.patient, case_id))
-                if admission.is_unnamed:
-                    whose["values"] = tuple(map(self._without_a_foreign_name, content.values))
-                has_results = any(isinstance(value, RawResult) for value in content.values)
-                about = self._checked(replace(content, undelivered=record.undelivered or content.undelivered, **whose))
-                yield index if has_results else None, about
-
-    def _without_a_foreign_name(self, value: AnyRawValue) -> AnyRawValue:
-        """With no name to bear the identifier out, a name that is not the pack's could be a real person's."""
-        if isinstance(value, RawName) and value.written and not self._intake.gate.has_a_test_word(value.written):
-            return value if is_canonical(NAME, value.written) else replace(value, written=WITHHELD_NAME)
-        return value
-
-    def _search(self, record: Record, cases: tuple[str, ...], traits: Traits) -> Iterator[tuple[None, Content]]:
-        """Tell the survey of each spare field, and give any forbidden value that stands in any field."""
-        survey, leaks = self._intake.survey, self._intake.leaks
-        for case_id in cases:
-            if survey:
-                for field in record.spare_text():
-                    survey(case_id, field.name, field.text)
-            for value in leaks.leaked(case_id, record) if leaks else ():
-                leak = Content((), (value,), case_id=case_id, family=traits.family, feed=UNREAD_FIELDS)
-                yield None, self._checked(leak)
-
-    def _checked(self, content: Content) -> Content:
-        """Check a content once, and give the same object for all that are equal."""
-        known = self._distinct.get(content)
-        if known is None:
-            check_taken(content)
-            known = self._distinct[content] = content
-        return known
 
 
 def _records(name: str, part: Part, intake: Intake) -> Iterator[Record]:

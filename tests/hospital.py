@@ -42,7 +42,7 @@ def glossary():
 @cache
 def reading(*contents, forbidden=()):
     leaks = LeakScanner.of(pack().cases, forbidden, ()) if forbidden else None
-    gate = Gate(Roster.of(pack().cases, {}), skip_others=True)
+    gate = Gate(Roster.of(pack().cases, {}, pack().lab_table), skip_others=True)
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, str(number)) for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):

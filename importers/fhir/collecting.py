@@ -1,50 +1,30 @@
 """Read a boundary's FHIR files together, since a resource can come before its Patient or in another file."""
 
 from collections.abc import Callable, Container, Iterator, Sequence
-from datetime import datetime
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 
 import orjson
 
 from contextsafe.contracts.documents import json_refusal
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import RawCode
-from contextsafe.importers.fhir.concepts import ConceptReader
-from contextsafe.importers.fhir.elements import Json, coded, identifier_values, many, one, reference, text
+from contextsafe.importers.fhir.elements import Json, one, reference, text
 from contextsafe.importers.fhir.entries import DELETED, Entry
 from contextsafe.importers.fhir.joining import Collected, as_cases, joined_records
 from contextsafe.importers.fhir.json_documents import HIDING_ESCAPES, is_one_per_line, json_entries
-from contextsafe.importers.fhir.links import Facts, Node, Words, id_in, key_in, without_version
+from contextsafe.importers.fhir.links import Node, id_in, key_in
 from contextsafe.importers.fhir.mentions import mentions
+from contextsafe.importers.fhir.nodes import LINKS, NodeMaker, bare_node, is_xml, patient_links, scope_of
 from contextsafe.importers.fhir.paging import missing_pages, page_of
 from contextsafe.importers.fhir.resource import Resource, patient_named_by, patient_of
-from contextsafe.importers.fhir.standing import standing_of
-from contextsafe.importers.fhir.validation import VARYING, has_valid_leaves, has_valid_shape
 from contextsafe.importers.formats import EachPart
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Patient, Record
 from contextsafe.importers.selection import Selector, plain_run
 from contextsafe.importers.streams import Part, Source
-from contextsafe.importers.times import comparable, moment
-from contextsafe.importers.whole_record import MentionFinder
 
-# The resources that we follow, and their links.
-_LINKS = {
-    "ServiceRequest": ("specimen",),
-    "Observation": ("basedOn", "specimen", "focus"),
-    "DiagnosticReport": ("basedOn", "specimen", "result"),
-    "Specimen": ("request",),
-}
-_READ_OF_OTHERS = ("resourceType", "code", "extension")
-_PROSE = {"text", "note", "conclusion"}
 _NOT_PATIENTS = ("Group/", "Device/", "Location/")
 _ALL_LINES = Selector(None)
 _FAULTS = (Refusal, orjson.JSONEncodeError, RecursionError)
-_NO_FACTS = Facts("Patient", (), ())
-
-
-def is_xml(head: bytes) -> bool:
-    return head.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
 
 
 def entries_in(
@@ -87,7 +67,7 @@ def linked_records(sources: Sequence[Source], each_part: EachPart, intake: Intak
 def _find_strangers(ids: set[str], collected: Collected, part: Part) -> list[Record]:
     for entry in entries_in(part, Selector([*map(plain_run, ids), *HIDING_ESCAPES])):
         if entry.resource.get("resourceType") == "Patient" and not ids.isdisjoint(_ids_of(entry)):
-            collected.strangers.append(_node(entry, part, _NO_FACTS))
+            collected.strangers.append(bare_node(entry, part))
     return []
 
 
@@ -96,8 +76,7 @@ class _Collector:
 
     def __init__(self, intake: Intake) -> None:
         self._intake, self._gate = intake, intake.gate
-        self._concepts = ConceptReader(intake.gate, intake.local_fields)
-        self._facts = lru_cache(maxsize=8192)(self._read_facts)
+        self._nodes = NodeMaker(intake)
         self._clues = [*map(plain_run, intake.gate.clues()), *HIDING_ESCAPES]
         # Where other patients refuse the source, each of them has to be seen.
         self._patient_lines = Selector(self._clues if self._gate.skip_others else [b'"Patient"', *HIDING_ESCAPES])
@@ -142,7 +121,10 @@ class _Collector:
         """Take the survivor of each test patient's merge for that patient, and give the other lookalikes."""
         waiting = {id_: found for found in self._lookalikes for id_ in _ids_of(found[0])}
         replacing = {
-            id_in(url): found for found in self._lookalikes for kind, url in _links_of(found[0]) if kind == "replaces"
+            id_in(url): found
+            for found in self._lookalikes
+            for kind, url in patient_links(found[0])
+            if kind == "replaces"
         }
         taken = set()
         for node in self._patients:  # It grows, since a survivor may have been merged in turn.
@@ -192,14 +174,10 @@ class _Collector:
         return found
 
     def _take_patient(self, entry: Entry, part: Part, record: Resource, cases: tuple[str, ...]) -> None:
-        patient = entry.resource
-        node = _node(entry, part, self._facts_of(patient, part))
-        node.cases = cases
-        node.links, node.standing, node.words = _links_of(entry), standing_of(patient), self._words(record)
-        node.patient = as_cases(cases, record.patient.names, record.patient.birth_date)
+        node = self._nodes.patient(entry, part, record, cases)
         self._patients.append(node)
         self._our_places.add(node.place)
-        if "contained" not in patient:
+        if "contained" not in entry.resource:
             self._bare_patients.add(node.place)
         self.our_ids.update(filter(None, map(id_in, (node.key, node.url))))
 
@@ -209,22 +187,22 @@ class _Collector:
         kind = resource.get("resourceType")
         if not isinstance(kind, str):
             return
-        if kind in _LINKS:
-            if node := self._dependant(entry, part, kind, doubts):
+        if kind in LINKS:
+            if node := self._dependant(entry, part, doubts):
                 found.nodes.append(node)
         elif kind == "Patient" and part.place(entry.pointer) not in self._our_places:
             # Another patient who has the id of one of ours must not be taken for ours.
             ids = _ids_of(entry)
             if not ids.isdisjoint(self.our_ids):
-                found.strangers.append(_node(entry, part, _NO_FACTS))
+                found.strangers.append(bare_node(entry, part))
             elif doubts is not None:
                 doubts.update(ids)
         elif kind == "Bundle":
             found.pages += page_of(resource)
             if resource.get("type") == "history":
-                found.histories.add(_scope(part, entry.pointer + "/entry"))
+                found.histories.add(scope_of(part, entry.pointer + "/entry"))
         elif kind == DELETED:
-            node = _node(entry, part, _NO_FACTS)
+            node = bare_node(entry, part)
             node.key = key_in(entry.full_url)
             found.deletions.append(node)
         elif self._intake.leaks and kind != "Patient" and (node := self._searched(entry, part, doubts)):
@@ -238,22 +216,13 @@ class _Collector:
             if url and doubts is not None:
                 doubts.add(id_in(url))
             return None
-        node = _node(entry, part, Facts(resource["resourceType"], (), ()))
-        node.subject, node.words = url, self._words(Resource(resource, node.place, Patient(())))
-        return node if node.words.with_clues else None
+        if node := self._nodes.searched(entry, part):
+            node.subject = url
+        return node
 
-    def _words(self, record: Resource) -> Words:
-        finder, leaks = self._intake.reader(MentionFinder), self._intake.leaks
-        return Words(
-            prose=finder.of_prose("narrative", record.narrative()) + finder.of_prose("note", record.notes()),
-            spare_text=tuple(record.spare_text()) if record.feed == "Patient" and self._intake.searches_text else (),
-            with_clues=tuple(filter(leaks.clues_in, record.text())) if leaks else (),
-        )
-
-    def _dependant(self, entry: Entry, part: Part, kind: str, doubts: set[str] | None) -> Node | None:
+    def _dependant(self, entry: Entry, part: Part, doubts: set[str] | None) -> Node | None:
         """An order, result, report or specimen, if its subject may be ours. Whose it is, is settled later."""
-        resource = entry.resource
-        subject = one(resource.get("subject"))
+        subject = one(entry.resource.get("subject"))
         url = reference(subject)
         if not subject or url.startswith(_NOT_PATIENTS):
             return None
@@ -266,18 +235,8 @@ class _Collector:
                 cases = self._unexported_subject(subject)
             if not cases:
                 return None
-        node = _node(entry, part, self._facts_of(resource, part))
+        node = self._nodes.dependant(entry, part, subject)
         node.subject, node.cases = url, cases
-        node.links = tuple(
-            [(name, reference(link)) for name in _LINKS[kind] if name in resource for link in many(resource[name])]
-        )
-        node.ids = self._gate.kept_ids(_order_ids(resource, kind))
-        node.standing = standing_of(resource)
-        if self._intake.leaks or "display" in subject or not _PROSE.isdisjoint(resource):
-            node.words = self._words(Resource(resource, node.place, Patient(())))
-        if kind == "Observation":
-            when = resource.get("issued") or resource.get("effectiveDateTime") or resource.get("effectiveInstant")
-            node.reported = _time(when) or node.updated
         return node
 
     def _unexported_subject(self, subject: Json) -> tuple[str, ...]:
@@ -290,43 +249,9 @@ class _Collector:
             cause = "this resource's subject is not among the test patients in the export"
             raise Refusal(refusal.code, "subject", cause, f"Export its Patient too. {refusal.mend}") from None
 
-    def _facts_of(self, resource: Json, part: Part) -> Facts:
-        if resource["resourceType"] not in ("Patient", "Observation"):
-            return self._facts(orjson.dumps({key: resource.get(key) for key in _READ_OF_OTHERS}), False)
-        shape = {key: value for key, value in resource.items() if key not in VARYING}
-        facts = self._facts(orjson.dumps(shape), is_xml(part.stream.head[:200]))
-        return facts if has_valid_leaves(resource) else facts._replace(valid=False)
-
-    def _read_facts(self, written: bytes, from_xml: bool) -> Facts:
-        shape = orjson.loads(written)
-        kind = shape["resourceType"]
-        valid = kind not in ("Patient", "Observation") or has_valid_shape(shape, from_xml=from_xml)
-        values = tuple(self._concepts.read(shape))
-        has_support = any(isinstance(value, RawCode) and value.support for value in values)
-        return Facts(kind, coded(shape.get("code")).codes, values, valid, has_support)
-
-
-def _node(entry: Entry, part: Part, facts: Facts) -> Node:
-    resource_id = text(entry.resource.get("id"))
-    key = f"{facts.kind}/{resource_id}" if resource_id else ""
-    url, scope = without_version(entry.full_url), _scope(part, entry.bundle)
-    node = Node(facts, key, url, scope, entry.position, part.place(entry.pointer))
-    if entry.container is not None:
-        node.container = part.place(entry.container)[1]
-    if "meta" in entry.resource:
-        meta = one(entry.resource["meta"])
-        version = text(meta.get("versionId"))
-        node.version = int(version[:18]) if version.isdecimal() else 0
-        node.updated = _time(meta.get("lastUpdated"))
-    return node
-
 
 def _ids_of(entry: Entry) -> set[str]:
     return {text(entry.resource.get("id")), id_in(entry.full_url)} - {""}
-
-
-def _links_of(patient: Entry) -> tuple[tuple[str, str], ...]:
-    return tuple((text(link.get("type")), reference(link.get("other"))) for link in many(patient.resource.get("link")))
 
 
 def _refusal(fault: Exception, entry: Entry) -> Refusal:
@@ -334,26 +259,3 @@ def _refusal(fault: Exception, entry: Entry) -> Refusal:
         return fault.inside(entry.pointer)
     cause = "the resource is nested too deeply, or holds broken characters or an enormous number"
     return Refusal("malformed_resource", entry.pointer, cause, "Export it again.")
-
-
-def _order_ids(resource: Json, kind: str) -> list[str]:
-    """The numbers by which a resource names its order or specimen."""
-    if kind == "Observation":
-        return [text(one(order.get("identifier")).get("value")) for order in many(resource.get("basedOn"))]
-    ids = identifier_values(resource.get("identifier")) + identifier_values(resource.get("accessionIdentifier"))
-    return ids if kind == "DiagnosticReport" else [*ids, text(resource.get("id"))]
-
-
-@lru_cache(maxsize=64)
-def _scope_name(sha256: str, member: str, bundle: str) -> str:
-    return f"{sha256}{member}{bundle}" if bundle else ""
-
-
-def _scope(part: Part, bundle: str) -> str:
-    """Cached, so that a Bundle's million resources share one string."""
-    return _scope_name(part.source.sha256, part.pointer, bundle)
-
-
-def _time(element: object) -> datetime | None:
-    time = moment(text(element)) if element else None
-    return time and comparable(time)

@@ -1,7 +1,6 @@
 """Where each concept travels in a FHIR resource."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 from contextsafe.contracts.readings import AnyRawValue
@@ -24,6 +23,7 @@ from contextsafe.importers.fhir.elements import (
     unit_in,
 )
 from contextsafe.importers.fhir.reference_ranges import reference_ranges
+from contextsafe.importers.fhir.standing import TAKEN_BACK
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.raw_values import (
     NOT_A_NUMBER,
@@ -49,19 +49,6 @@ NAME_USES = {
     "maiden": "old",
     "nickname": "nickname",
 }
-# FHIR allows no other codes in these elements, so a receiver may refuse the resource or drop the value.
-_GENDERS = ("male", "female", "other", "unknown")
-_STATUSES = (
-    "",
-    "registered",
-    "preliminary",
-    "final",
-    "amended",
-    "corrected",
-    "cancelled",
-    "entered-in-error",
-    "unknown",
-)
 _NOT_LABORATORY = {"vital-signs", "social-history", "survey", "imaging", "exam", "activity"}
 
 
@@ -120,12 +107,12 @@ class ConceptReader:
         for pointer, holder in {"": observation, **components}.items():
             code = coded(holder.get("code"))
             if question := next((self._questions[c] for c in code.codes if c in self._questions), None):
-                if status not in ("entered-in-error", "cancelled"):
+                if status not in TAKEN_BACK:
                     period = _period(observation.get("effectivePeriod"))
                     concept, context = question
                     yield from coded_values(concept, coded_value(holder), _VALUE, pointer, context=context, **period)
             elif may_be_a_result and code.label not in (None, SEXUAL_ORIENTATION_QUESTION) and not _is_panel(holder):
-                yield _result(holder, code, status, pointer)
+                yield _result(holder, code, status, pointer, self._gate.tests_named(code.text, *code.other_texts))
 
 
 def _is_panel(holder: Json) -> bool:
@@ -139,10 +126,9 @@ def first_given(name: Json) -> str:
 
 def _gender(patient: Json) -> Iterator[AnyRawValue]:
     written = patient.get("gender")
-    codes = list(filter(None, map(text, written if isinstance(written, list) else [written])))
-    facets = {"context": ADMINISTRATIVE, "unreadable": None if set(codes) <= set(_GENDERS) else ("binding",)}
+    codes = filter(None, map(text, written if isinstance(written, list) else [written]))
     for value in [Coded(((code, FHIR_GENDER),)) for code in codes] or [absent_reason(patient.get("_gender"))]:
-        yield from coded_values(SEX, value, "Patient.gender", "/gender", **facets)
+        yield from coded_values(SEX, value, "Patient.gender", "/gender", context=ADMINISTRATIVE)
 
 
 def _period(element: object) -> dict[str, Any]:
@@ -164,7 +150,7 @@ def _support(part: Json) -> tuple[str, ...]:
     return (*_concept_in(part).codes, *([REFERENCE + url] if url else []))
 
 
-def _result(holder: Json, code: Coded, status: str, pointer: str) -> AnyRawValue:
+def _result(holder: Json, code: Coded, status: str, pointer: str, also_named: tuple[str, ...]) -> AnyRawValue:
     quantity = one(holder.get("valueQuantity"))
     value = text(quantity.get("comparator")) + text(quantity.get("value"))
     value = value or text(holder.get("valueInteger")) or text(holder.get("valueString"))
@@ -172,7 +158,7 @@ def _result(holder: Json, code: Coded, status: str, pointer: str) -> AnyRawValue
         value = NOT_A_NUMBER
     unit = unit_in(quantity)
     loinc_first = sorted(code.codings, key=lambda coding: coding[1] != LOINC)
-    result = result_value(
+    return result_value(
         _VALUE,
         pointer,
         analytes=tuple(analyte for analyte, _ in loinc_first) or (code.text,),
@@ -181,5 +167,5 @@ def _result(holder: Json, code: Coded, status: str, pointer: str) -> AnyRawValue
         ranges=reference_ranges(many(holder.get("referenceRange")), unit),
         flags=list(map(coded, many(holder.get("interpretation")))),
         status=status,
+        also_named=also_named,
     )
-    return result if status in _STATUSES else replace(result, unreadable=(*(result.unreadable or ()), "binding"))

@@ -34,11 +34,12 @@ def document_entries(document: Any, pointer: str) -> Iterator[Entry]:
 def bundle_entries(entry: object, bundle_pointer: str, position: int) -> Iterator[Entry]:
     fields = one(entry)
     bundle = bundle_pointer + "/entry"
-    if resource := one(fields.get("resource")):
+    request = one(fields.get("request"))
+    if request.get("method") != "DELETE" and (resource := one(fields.get("resource"))):
         yield from _with_parts(
             Entry(resource, f"{bundle}/{position}/resource", text(fields.get("fullUrl")), bundle, position)
         )
-    elif (request := one(fields.get("request"))).get("method") == "DELETE":
+    elif request.get("method") == "DELETE":
         url = text(request.get("url")) or text(fields.get("fullUrl"))
         response = one(fields.get("response"))
         meta = {"lastUpdated": response.get("lastModified"), "versionId": text(response.get("etag")).strip('W/"')}

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey, RawCode, RawResult
+from contextsafe.contracts.readings import AnyRawValue, Content, Mention, OrderKey, RawCode, RawResult
 from contextsafe.contracts.terminology import SYNTHETIC_PREFIX
 from contextsafe.contracts.values import LAB, SPCU
 from contextsafe.importers.fhir.concepts import REFERENCE
@@ -46,7 +46,6 @@ class _Joined(NamedTuple):
     kind: str
     merged: tuple[str, ...] = ()
     order: OrderKey | None = None
-    specimens: tuple[str, ...] = ()
     lists_results: bool = False
     standing: Standing | None = None
 
@@ -135,13 +134,14 @@ class _Joiner:
             return ()
         joined, values = self._join(node), node.facts.values
         # Resends share their values, except those that name a supporting observation afresh each time.
-        key: object = id(values)
+        key: object = id(node.facts)
         if node.facts.has_support:
-            key = values = tuple(self._followed(value, node) for value in values)
+            values = tuple(self._followed(value, node) for value in values)
+            key = values, node.facts.mentions
         made = self._made.get((joined, key))
         if made is None:
             is_answer = not self._questions.isdisjoint(node.facts.codes)
-            made = self._made[joined, key] = _contents(joined, values, is_answer)
+            made = self._made[joined, key] = _contents(joined, values, node.facts.mentions, is_answer)
         return made
 
     def _linked(self, node: Node, element: str) -> list[Node]:
@@ -160,14 +160,13 @@ class _Joiner:
         kind = node.facts.kind
         if kind == "Patient":
             return _Joined(kind, tuple(sorted({*node.cases, *self._merged.get(node, ())})), standing=node.standing)
-        specimens = tuple([number for specimen in self._linked(node, "specimen") for number in specimen.ids])
         lists_results = kind == "DiagnosticReport" and bool(node.references("result"))
         requests = self._requests(node)
         # What befalls an order or a report befalls its results. A result shows that a hold has ended.
         above = [*requests, *filter(None, [self._report_of.get(node)])]
         fallen = (other.standing for other in above if other.standing in ("void", "no evidence"))
         standing = node.standing or next(fallen, None)
-        return _Joined(kind, (), self._order(node, requests), specimens, lists_results, standing)
+        return _Joined(kind, (), self._order(node, requests), lists_results, standing)
 
     def _requests(self, node: Node) -> list[Node]:
         """The resource's own orders, else its report's, else its specimen's."""
@@ -182,15 +181,24 @@ class _Joiner:
         return [request for request in found if request.facts.kind == "ServiceRequest"]
 
     def _order(self, node: Node, requests: list[Node]) -> OrderKey:
+        specimens: list[str] = []
+        for specimen in self._linked(node, "specimen"):  # Another patient's is the wrong one, whatever its number.
+            specimens += specimen.ids if specimen.cases == node.cases else [SYNTHETIC_PREFIX + specimen.cases[0]]
+        is_a_report = node.facts.kind == "DiagnosticReport"
+        also_named = () if node.facts.kind == "Observation" else node.facts.also_named
         if len({(request.ids, request.facts.codes) for request in requests}) == 1:
             request = requests[0]
-            owner = None if request.cases == node.cases else request.cases[0]
-            return OrderKey(request.ids, request.facts.codes, owner)
+            linked = [request, *self._linked(node, "result")] if is_a_report else [request]
+            owner = next((other.cases[0] for other in linked if other.cases != node.cases), None)
+            also_named += node.facts.codes if is_a_report else ()
+            # A report that lists another patient's result is filed under the wrong patient too.
+            ids = request.ids if owner is None or request.cases != node.cases else ()
+            return OrderKey(ids, request.facts.codes, owner, tuple(specimens), also_named)
         # The order is not exported, or a specimen or report serves several. Then only ids and codes can tell.
         unexported = () if requests else map(id_in, node.references("basedOn"))
         ids = self._intake.gate.kept_ids([*node.ids, *unexported])
-        report = node if node.facts.kind == "DiagnosticReport" else self._report_of.get(node)
-        return OrderKey(ids, report.facts.codes if report else ())
+        report = node if is_a_report else self._report_of.get(node)
+        return OrderKey(ids, report.facts.codes if report else (), None, tuple(specimens), also_named)
 
     def _followed(self, value: AnyRawValue, node: Node) -> AnyRawValue:
         """The value, with the code of each supporting observation in place of the reference to it."""
@@ -208,10 +216,12 @@ class _Joiner:
         return replace(value, support=tuple(dict.fromkeys(codes)) or None, unreadable=unreadable or None)
 
 
-def _contents(joined: _Joined, values: tuple[AnyRawValue, ...], is_answer: bool) -> tuple[Content, ...]:
-    order = joined.order
+def _contents(
+    joined: _Joined, values: tuple[AnyRawValue, ...], mentions: tuple[Mention, ...], is_answer: bool
+) -> tuple[Content, ...]:
+    order, is_void = joined.order, joined.standing == "void"
     if order is None:
-        return (Content(ALL_OF_A_PATIENT, values, merged_with=joined.merged, is_void=joined.standing == "void"),)
+        return (Content(ALL_OF_A_PATIENT, values, merged_with=joined.merged, is_void=is_void, mentions=mentions),)
     # An answer to a question is about the patient, unless it is an SPCU that names its order.
     spcu_is_the_orders = bool(order.ids or order.tests) or not is_answer
     of_order: list[AnyRawValue] = []
@@ -219,14 +229,14 @@ def _contents(joined: _Joined, values: tuple[AnyRawValue, ...], is_answer: bool)
     for value in values:
         if isinstance(value, RawResult):
             status = "entered-in-error" if joined.standing == "no evidence" else value.status
-            of_order.append(replace(value, specimens=joined.specimens or None, status=status))
+            of_order.append(replace(value, specimens=order.specimens or None, status=status))
         elif value.concept == SPCU and spcu_is_the_orders:
             of_order.append(value)
         else:
             of_patient.append(value)
     contents = [Content((), tuple(of_patient))] if of_patient else []
     if of_order or joined.kind != "Observation":
-        content = Content(_carries(joined, of_order), tuple(of_order), order, is_void=joined.standing == "void")
+        content = Content(_carries(joined, of_order), tuple(of_order), order, is_void=is_void, mentions=mentions)
         contents.append(replace(content, undelivered="pending") if joined.standing == "on hold" else content)
     return tuple(contents)
 

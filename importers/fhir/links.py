@@ -18,6 +18,8 @@ class Facts(NamedTuple):
     values: tuple[AnyRawValue, ...]
     valid: bool = True
     has_support: bool = False
+    also_named: tuple[str, ...] = ()
+    mentions: tuple[Mention, ...] = ()
 
 
 class Words(NamedTuple):

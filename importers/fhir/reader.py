@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from contextsafe.importers.fhir import TRAITS as TRAITS
-from contextsafe.importers.fhir.collecting import entries_in, is_xml
+from contextsafe.importers.fhir.collecting import entries_in
 from contextsafe.importers.fhir.collecting import linked_records as linked_records
+from contextsafe.importers.fhir.nodes import is_xml
 from contextsafe.importers.fhir.resource import Resource, patient_of
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.streams import Part

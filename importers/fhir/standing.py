@@ -7,6 +7,8 @@ from contextsafe.importers.fhir.elements import Json, many, text
 # `void` is a cancelled order or a retired patient. What is `no evidence` says nothing, either way.
 Standing = Literal["void", "on hold", "no evidence"]
 
+TAKEN_BACK = ("entered-in-error", "cancelled")
+_NOT_YET_AN_ORDER = ("proposal", "plan")
 _ORDER_STATUSES: dict[str, Standing] = {
     **dict.fromkeys(("revoked", "cancelled"), "void"),
     **dict.fromkeys(("draft", "on-hold"), "on hold"),
@@ -24,6 +26,8 @@ def standing_of(resource: Json) -> Standing | None:
     if is_modified:
         return "no evidence"
     if kind == "ServiceRequest":
-        is_forbidden = resource.get("doNotPerform") in (True, "true")
-        return "void" if is_forbidden else _ORDER_STATUSES.get(text(resource.get("status")))
+        if resource.get("doNotPerform") in (True, "true"):
+            return "void"
+        standing = _ORDER_STATUSES.get(text(resource.get("status")))
+        return standing or ("on hold" if resource.get("intent") in _NOT_YET_AN_ORDER else None)
     return _REPORT_STATUSES.get(text(resource.get("status"))) if kind == "DiagnosticReport" else None

@@ -49,6 +49,7 @@ _NAME_USES = {
 _NOT_NUMBERS = ("CE", "CWE", "CNE", "DT", "DTM", "TS", "TM", "CX", "XTN", "TN")
 # In OBR-25 these mean some results and a correction, neither of them final. In OBX-11, A means amended.
 _NOT_FINAL_IN_AN_ORDER = {"A": "P", "M": "P"}
+_TAKEN_BACK = ("D", "W", "X")
 _COMPANIONS = {code: facet for facet, code in COMPANION_CODES.items()}
 _DATE_RANGE = re.compile(r"(?:[0-9]{8}[0-9.+-]*)?(?:\W[0-9]{8}[0-9.+-]*)?")
 
@@ -122,7 +123,7 @@ class ConceptReader:
         if question := self._question(code):
             concept, context = question
             facets = {"context": context, **_companion_facets(obx, patient)}
-            if obx.text(11) in ("D", "W", "X"):
+            if obx.text(11) in _TAKEN_BACK:
                 facets["state"] = "deleted"
             order = obx.order if concept == SPCU else None
             if concept == NAME:
@@ -142,6 +143,7 @@ class ConceptReader:
         unit = unit_of(obx.coded(6).label or "", obx.coded(6).text)
         written_range = "" if obx[7] == CLEARED else syntax.unescape(obx[7].replace(syntax.repeat, ";"))
         order_status = order.heads["OBR"].text(25) if "OBR" in order.heads else ""
+        status = obx.text(11) or _NOT_FINAL_IN_AN_ORDER.get(order_status, order_status)
         return result_value(
             "OBX-5",
             obx.pointer(5),
@@ -150,9 +152,13 @@ class ConceptReader:
             unit=unit,
             ranges=read_ranges(written_range, unit),
             flags=[syntax.coded(flag) for flag in obx.repeats(8)],
-            status=obx.text(11) or _NOT_FINAL_IN_AN_ORDER.get(order_status, order_status),
-            specimens=self._gate.kept_ids(spm.text(2, part) for spm in order.specimens for part in (1, 2)),
+            status=order_status if order_status in _TAKEN_BACK else status,
+            also_named=self._gate.tests_named(analyte.text),
+            specimens=self.specimens(order),
         )
+
+    def specimens(self, order: OrderGroup) -> tuple[str, ...]:
+        return self._gate.kept_ids(spm.text(2, part) for spm in order.specimens for part in (1, 2))
 
     def _local(self, local: LocalField, segment: Segment) -> Iterator[Placed]:
         def sibling(key: str) -> str | None:
@@ -225,20 +231,27 @@ def _pointed_at(segment: Segment, number: int, patient: PatientGroup) -> list[Se
 def _gsc(gsc: Segment, patient: PatientGroup) -> Iterator[Placed]:
     if gsc[1] == CLEARED:
         yield RawCode("sex_parameter_for_clinical_use", "GSC-4", gsc.pointer(1), state="cleared"), None
-    support = tuple(code for obx in _pointed_at(gsc, 7, patient) if obx.name == "OBX" for code in obx.coded(3).codes)
+    support = tuple(code for obx in _standing(_pointed_at(gsc, 7, patient)) for code in obx.coded(3).codes)
     orders = list(dict.fromkeys(segment.order for segment in _pointed_at(gsc, 6, patient)))
     for value in _values(SPCU, gsc, 4, support=support or None, **_period(gsc, 5), **_action(gsc)):
         yield from ((value, order) for order in orders or [None])
 
 
+def _standing(segments: list[Segment]) -> list[Segment]:
+    """The observations among these that are not taken back."""
+    return [segment for segment in segments if segment.name == "OBX" and segment.text(11) not in _TAKEN_BACK]
+
+
 def _companion_facets(answer: Segment, patient: PatientGroup) -> dict[str, Any]:
     facets: dict[str, Any] = {}
-    for obx in patient.named("OBX") if answer[4] else ():
+    observations = _standing(patient.segments)
+    for obx in observations if answer[4] else ():
         facet = _COMPANIONS.get(obx.text(3)) if obx[4] == answer[4] and obx.order is answer.order else None
         if facet == "period":
             facets |= _period(obx, 5)
         elif facet == "support":
-            facets[facet] = (*facets.get(facet, ()), *obx.coded(5).codes)
+            sent = {code for other in observations for code in other.coded(3).codes}
+            facets[facet] = (*facets.get(facet, ()), *(code for code in obx.coded(5).codes if code in sent))
         elif facet:
             facets[facet] = obx.coded(5).context
     return facets

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.pathway import MirthStage
-from contextsafe.contracts.readings import NEVER_SENT, Undelivered
+from contextsafe.contracts.readings import NEVER_SENT, VIA, Undelivered
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
 from contextsafe.importers.hl7v2.framing import HEADER
 from contextsafe.importers.hl7v2.message import Message
@@ -41,10 +41,9 @@ def records(part: Part, intake: Intake) -> Iterator[Message]:
         for index, connector in _chosen(connectors, choice):
             pointer, where = f"document[{number}]/entry/{index}", f"message {number}, connector entry {index + 1}"
             undelivered = _undelivered(connector, choice)
-            destination = f" via {_id(connector)[:9]}"
+            # What gets no further than the source is lost to every destination.
+            destination = "" if undelivered and _id(connector) == _SOURCE else f"{VIA}{_id(connector)[:9]}"
             if undelivered in NEVER_SENT:
-                # What the source stops is lost to every destination.
-                destination = "" if _id(connector) == _SOURCE else destination
                 messages = _unsent(connector, message, part, pointer, where, intake, destination)
             elif content := _content(connector, number, choice):
                 messages = _messages(content, part, pointer, where, intake, destination)
@@ -158,7 +157,7 @@ def _undelivered(connector: Element, choice: MirthStage) -> Undelivered | None:
         return None
     status = connector.findtext("status", "").strip()
     if status in _UNSENT or _id(connector) == _SOURCE:
-        return _UNSENT.get(status)
+        return _UNSENT.get(status, "unrouted" if choice.connector is None else None)
     if status in _STILL_IN_A_DESTINATION:
         return "pending"
     # An engine that is told not to check replies marks a refused message as sent.

@@ -28,7 +28,7 @@ from contextsafe.importers.hl7v2.message import Message, PatientSegments
 from contextsafe.importers.hl7v2.syntax import Syntax, split_message
 from contextsafe.importers.hl7v2.updates import DELETES_THE_PATIENT, is_cancelled, is_on_hold, update_of
 from contextsafe.importers.intake import Intake
-from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU
+from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, Coded
 from contextsafe.importers.record import Field, Identifier, Patient
 from contextsafe.importers.replies import Reply
 from contextsafe.importers.selection import Selector, plain_run
@@ -41,6 +41,7 @@ _VARYING = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,), "OBX": ()}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
 _REFUSING = ("AE", "AR", "CE", "CR")
 _TYPE_CODE = re.compile("[A-Z0-9]{3}")
+_NO_TYPE = "???"
 _NOTE_TYPES = ("TX", "FT")
 _LONGEST_CONTROL_ID = 200
 _LAST_TIME_FIELD = 22
@@ -200,6 +201,8 @@ class MessageReader:
         return Patient(tuple(identifiers), names)
 
     def _contents(self, event: str, group: PatientGroup) -> tuple[Content, ...]:
+        if event.startswith(_NO_TYPE):
+            raise Refusal("malformed_message", "MSH-9", "the message has no type", "Export it again, unedited.")
         values: dict[OrderGroup | None, list[AnyRawValue]] = {order: [] for order in (None, *group.orders)}
         for value, order in self._concepts.read(group):
             values[order].append(value)
@@ -207,9 +210,9 @@ class MessageReader:
         carries = (ALL_OF_AN_SPCU, ALL_OF_A_RESULT) if event.startswith(RESULT_MESSAGES) else (ALL_OF_AN_SPCU,)
         orders = []
         for order in group.orders:
-            obr = order.heads.get("OBR")
+            test = order.heads["OBR"].coded(4) if "OBR" in order.heads else Coded()
             ids = self._gate.kept_ids(head.text(number) for number in (2, 3) for head in order.heads.values())
-            key = OrderKey(ids, obr.coded(4).codes if obr else ())
+            key = OrderKey(ids, test.codes, None, self._concepts.specimens(order), self._gate.tests_named(test.text))
             content = Content(carries, tuple(values[order]), key, update=update, is_void=is_cancelled(order))
             orders.append(replace(content, undelivered="pending") if is_on_hold(order) else content)
         sent_with = tuple(order.order for order in orders if order.order and not order.is_void)
@@ -221,7 +224,7 @@ class MessageReader:
 def _read_header(syntax: Syntax, written: str, processing: str) -> tuple[str, tuple[str, str], str]:
     """From MSH-9 and MSH-11: a type and event that are fit to be stored, both as written, and the production field."""
     kind, event = (syntax.text(written, component).upper() for component in (1, 2))
-    stored = kind if _TYPE_CODE.fullmatch(kind) else "???"
+    stored = kind if _TYPE_CODE.fullmatch(kind) else _NO_TYPE
     if _TYPE_CODE.fullmatch(event):
         stored += f"^{event}"
     return stored, (kind, event), "MSH-11" if syntax.text(processing).upper() == "P" else ""

@@ -74,9 +74,9 @@ class Workspace:
 
     @cached_property
     def roster(self) -> Roster:
-        cases = self.pack.cases  # A refusal of the pack names its own file.
+        pack = self.pack  # A refusal of the pack names its own file.
         with inside(str(self.file)):
-            return Roster.of(cases, self.pathway.patients)
+            return Roster.of(pack.cases, self.pathway.patients, pack.lab_table)
 
     @cached_property
     def glossary(self) -> Glossary:

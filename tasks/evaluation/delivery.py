@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 from contextsafe.contracts.observations import Sighting
 from contextsafe.contracts.pathway import WITHOUT_ORDERS
+from contextsafe.contracts.readings import VIA
+from contextsafe.contracts.values import LAB
 from contextsafe.tasks.evaluation.check import Check
 from contextsafe.tasks.evaluation.order import is_later
 
@@ -98,7 +100,7 @@ def _is_about(sighting: Sighting, order_id: str | None) -> bool:
 
 def _is_same_way(success: Sighting, failure: Sighting) -> bool:
     """A message that never got as far as a destination was on its way to all of them."""
-    return failure.feed in (success.feed, success.feed.partition(" via ")[0])
+    return failure.feed in (success.feed, success.feed.partition(VIA)[0])
 
 
 def _makes_up_for(success: Sighting, failure: Sighting) -> bool:
@@ -114,6 +116,8 @@ def _makes_up_for(success: Sighting, failure: Sighting) -> bool:
 def _renews(standing: Sighting, void: Sighting) -> bool:
     """A later record does. Of whole records that may be two orders for one test, any that is not older does."""
     if not standing.carries and not standing.order:  # An answer says nothing of whether its patient's record stands.
+        return False
+    if standing.feed != void.feed and standing.can_carry(LAB, "value"):  # A result does not place its order again.
         return False
     is_same_order = all(sighting.order and sighting.order.is_by_number for sighting in (standing, void))
     if void.traits.is_update or standing.feed != void.feed or is_same_order:

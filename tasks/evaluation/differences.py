@@ -49,8 +49,6 @@ def differences(check: Check, observation: Observation) -> Iterator[Outcome]:
         own = meaning(observation.concept, seen.value or presence(seen))
         if contrary := [other for other in observation.also_says or () if not agree(own, other)]:
             yield Outcome("fail", "text_contradicts_code", "value", min(contrary))
-        if "binding" in (observation.unreadable or ()):
-            yield Outcome("fail", "code_not_allowed", "value", "")
         if presence(expected) == "specified":
             yield from _facet_differences(expected, observation)
 

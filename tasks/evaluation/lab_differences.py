@@ -27,10 +27,10 @@ def lab_differences(lab: ExpectedResult, observation: Observation, age: float | 
         yield no_number
         return
 
-    if "binding" in unreadable:
-        yield Outcome("fail", "code_not_allowed", "status", "")
     if seen.analyte != expected.analyte:
         yield _changed(observation, "analyte", "analyte_changed", seen.analyte or "")
+    elif observation.also_says:
+        yield Outcome("fail", "text_contradicts_code", "analyte", min(observation.also_says))
     if not same_number(seen.value, expected.value):
         yield Outcome("fail", "value_changed", "value", _plain(seen.value))
     if seen.unit is None:

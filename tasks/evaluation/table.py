@@ -325,7 +325,7 @@ def newest_message_lacks_it(check: Check, state: State) -> Iterator[Outcome]:
     """An earlier message had it, and the newest lacks it."""
     giving = set(sightings_of([*state.given, *state.observations]))
     if check.concept == LAB:  # A message may bring only the results that are new, but not none at all.
-        giving |= {sighting for sighting in state.sightings if sighting.of(LAB)}
+        giving |= {sighting for sighting in state.sightings if any(result.value.value for result in sighting.of(LAB))}
     for message in state.newest:
         without = [sighting for sighting in message.sightings if sighting not in giving]
         if without and len(without) < len(message.sightings):  # Nothing tells which of them came last.

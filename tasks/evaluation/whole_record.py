@@ -6,17 +6,21 @@ from contextsafe.contracts.observations import Sighting
 from contextsafe.contracts.outcomes import FailReason
 from contextsafe.contracts.readings import Mention
 from contextsafe.contracts.terminology import fold
-from contextsafe.contracts.values import NAME, PRONOUNS, Period, has_ended
+from contextsafe.contracts.values import ADMINISTRATIVE, LAB, NAME, PRONOUNS, SEX, SPCU, Period, has_ended
 from contextsafe.contracts.wordings import PRONOUNS_OF_TITLES
 from contextsafe.tasks.evaluation.check import WHOLE, Check, Outcome
 from contextsafe.tasks.evaluation.order import newest
 from contextsafe.tasks.evaluation.periods import day_of, is_current
+from contextsafe.tasks.evaluation.states import relevant_sightings
 
 # The facet of these faults. Only an assertion about all of a concept, or about their reason, is concerned.
 RECORD = "record"
 
 
 def faults_beside_the_value(check: Check) -> Iterator[Outcome]:
+    yield from _invalid_codes(check)
+    if check.expectation.lab:
+        yield from _changed_orders(check)
     for sighting in _counting(check) if check.tells else ():
         if NAME in check.tells:
             yield from _changed_legal_names(check, sighting)
@@ -24,6 +28,35 @@ def faults_beside_the_value(check: Check) -> Iterator[Outcome]:
             if not has_ended(Period(end=mention.end), day_of(check, sighting)):
                 for reason, seen, expected in _faults_in(check, sighting, mention):
                     yield Outcome("fail", reason, RECORD, seen, (), [sighting], mention=mention, expected=expected)
+
+
+def _invalid_codes(check: Check) -> Iterator[Outcome]:
+    is_ours = check.concept != SEX or check.expectation.item == ADMINISTRATIVE
+    for sighting in relevant_sightings(check) if is_ours else ():
+        for mention in sighting.mentions or ():
+            if mention.concept == check.concept:
+                facet = "order" if check.concept == LAB else RECORD
+                yield Outcome("fail", "code_not_allowed", facet, "", (), [sighting], mention=mention)
+
+
+def _changed_orders(check: Check) -> Iterator[Outcome]:
+    """An order is known by its number, and must still ask for its own test on its own specimen."""
+    order = next(order for order in check.case.orders if order.order_id == check.expectation.order_id)
+    placing: dict[str, list[Sighting]] = {}
+    for sighting in relevant_sightings(check):
+        assert sighting.order
+        if others := sighting.order.other_tests:
+            yield Outcome("fail", "test_changed", "order", others[0], (), [sighting], expected=order.test)
+        specimens = sighting.order.specimen_ids
+        if specimens and order.specimen_id not in specimens and not sighting.of(LAB):  # A result tells its own.
+            yield Outcome(
+                "fail", "wrong_specimen", "specimen", specimens[0], (), [sighting], expected=order.specimen_id
+            )
+        if sighting.traits.room and sighting.can_carry(SPCU, "value") and not sighting.can_carry(LAB, "value"):
+            placing.setdefault(sighting.feed, []).append(sighting)
+    for sightings in placing.values():
+        if not any(sighting.order and sighting.order.test for sighting in sightings):
+            yield Outcome("fail", "test_changed", "order", "", (), sightings, expected=order.test)
 
 
 def _counting(check: Check) -> list[Sighting]:
@@ -45,7 +78,7 @@ def _faults_in(check: Check, sighting: Sighting, mention: Mention) -> Iterator[t
         for title in mention.words if pronouns else ():
             if PRONOUNS_OF_TITLES[title] not in fold(pronouns or ""):
                 yield "wrong_title", PRONOUNS_OF_TITLES[title], pronouns
-    elif NAME not in check.tells:
+    elif NAME not in check.tells or mention.kind == "invalid_code":
         return
     elif mention.kind == "escaped_name":
         yield "escaped_components", "", None

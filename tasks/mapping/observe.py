@@ -8,17 +8,18 @@ from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.observations import MappingNote, Observation, ObservationSet, SightedOrder, Sighting
 from contextsafe.contracts.outcomes import Place
 from contextsafe.contracts.readings import (
+    VIA,
     AnyRawValue,
     Content,
     OrderKey,
-    RawCode,
     RawName,
     RawResult,
     RawSighting,
     Reading,
+    Undelivered,
     WhenAndWhere,
 )
-from contextsafe.contracts.values import CONCEPTS, LAB, Period, has_ended
+from contextsafe.contracts.values import CONCEPTS, LAB, LabResult, Period, Value, has_ended
 from contextsafe.tasks.mapping.code_mapper import CodeMapper
 
 # Not the package's version: an upgrade that maps the same way must give the same results.
@@ -48,6 +49,8 @@ class _Observer:
         self._by_test = {(order.case_id, order.test): order_id for order_id, order in orders if order.test}
         self._by_analyte = {(order.case_id, order.analyte): order_id for order_id, order in orders if order.analyte}
         self._numbers = count(1)
+        has_destinations = any(VIA in sighting.content.feed for sighting in reading.sightings)
+        self._unrouted: Undelivered | None = "filtered" if has_destinations else None
 
     def orders(self, content: Content) -> list[SightedOrder | None]:
         """The pack's orders that a content is about: by id, else by test, else by its results' analytes."""
@@ -65,15 +68,28 @@ class _Observer:
         )
         if not matched:
             return [SightedOrder(owner=key.owner, test=test)]
-        return [
-            SightedOrder(
+        named = {self._mapper.word(LAB, "test", (code,)) for code in (*key.tests, *key.also_named)}
+        orders = []
+        for order_id in dict.fromkeys(matched):
+            known = self._glossary.orders[order_id]
+            others = sorted(name for name in named if name and known.test not in (None, name))
+            order = SightedOrder(
                 order_id=order_id,
-                owner=self._glossary.orders[order_id].case_id,
+                owner=known.case_id,
                 test=test,
                 is_by_number=order_id in key.ids,
+                specimen_ids=key.specimens or None,
+                other_tests=tuple(others) or None,
             )
-            for order_id in dict.fromkeys(matched)
-        ]
+            orders.append(order)
+        return orders
+
+    def _also_says(self, raw: AnyRawValue, value: Value) -> tuple[str, ...] | None:
+        """A result's text names a test, which is right if that test has this analyte."""
+        if not isinstance(value, LabResult):
+            return raw.also_says
+        own = {order.test for order in self._glossary.orders.values() if order.analyte == value.analyte}
+        return tuple(test for test in raw.also_says or () if test not in own) or None
 
     def sighting(self, raw: RawSighting, order: SightedOrder | None) -> Sighting:
         content, traits, place = raw.content, self._traits[raw.content.family], raw.places[0]
@@ -101,7 +117,7 @@ class _Observer:
                 state=raw_value.state,
                 unreadable=raw_value.unreadable,
                 unbound=unbound or None,
-                also_says=raw_value.also_says if isinstance(raw_value, RawCode) else None,
+                also_says=self._also_says(raw_value, value),
                 unread_range=raw_value.unread_range if isinstance(raw_value, RawResult) else None,
             )
             (other_names if is_other_name else observations).append(observation)
@@ -119,7 +135,7 @@ class _Observer:
             update=content.update,
             sent_with=tuple(filter(None, beside)) or None,
             is_void=content.is_void or None,
-            undelivered=content.undelivered,
+            undelivered=self._unrouted if content.undelivered == "unrouted" else content.undelivered,
             mentions=content.mentions or None,
             **{name: getattr(raw, name) for name in WhenAndWhere.model_fields},
         ).holding(observations, traits)

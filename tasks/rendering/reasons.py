@@ -104,6 +104,7 @@ WORDINGS: dict[FailReason, Wording] = {
     "spcu_derived": Wording(
         N_("sex parameter for clinical use followed gender identity or recorded sex"), _SPCU_DEFAULT
     ),
+    "test_changed": Wording(N_("an order lost its test, or named another"), _TRANSLATION, why=_NOT_DONE),
     "analyte_changed": Wording(N_("lab result came back as another test"), _TEST_TABLE, "analyte"),
     "value_changed": Wording(N_("{concept} changed value"), _TRANSLATION),
     "semantic_mismatch": Wording(
@@ -117,7 +118,7 @@ WORDINGS: dict[FailReason, Wording] = {
     ),
     "code_not_allowed": Wording(
         N_("{concept} arrived with a code that FHIR does not allow there"),
-        N_("Look for a v2 or local code that was copied into Patient.gender or Observation.status untranslated."),
+        N_("Look for a v2 or local code that was copied into a gender, a name's use or a status untranslated."),
     ),
     "dropped_by_update": Wording(
         N_("a later message dropped the {concept}"),

@@ -24,6 +24,8 @@ _RECORDS: dict[Reason, str] = {
     "wrong_patient": N_("an order under another patient"),
     "wrong_order": N_("a result under another order"),
     "message_rejected": N_("a message that was rejected"),
+    "test_changed": N_("another test, or none"),
+    "wrong_specimen": N_("another specimen"),
     "order_cancelled": N_("a cancellation"),
     "legal_name_changed": N_("another name"),
 }

@@ -36,6 +36,7 @@ _NO_ANSWER = {"declined": N_("declined to answer"), "unknown": N_("unknown"), "a
 _WITHOUT_WORDS = {
     "birth_date": N_("another date"),
     "family_name": N_("another name"),
+    "invalid_code": N_("a code that is not allowed"),
     "escaped_name": N_("names that are escaped into one"),
 }
 _FLAGS = {"H": N_("high"), "L": N_("low"), "N": N_("normal"), "A": N_("abnormal")}

@@ -20,8 +20,14 @@ CHANGES = {
     "fhir-json": (rewordings.FHIR, framings.FHIR),
     "csv": (rewordings.TABLE, framings.TABLE),
 }
-# Only its number says whose a misfiled order is.
-_HIDES = {("F-017", "own numbers")}
+# With these faults, the change is not harmless: it rewrites the very thing that is wrong.
+_HIDES = {
+    ("F-017", "own numbers"),  # Only its number says whose a misfiled order is.
+    ("W-09", "delimiters"),  # An escaped delimiter then stands for another character.
+    ("W-25", "delimiters"),
+    ("W-10b", "display texts"),  # The note has a code's text.
+    ("W-14b", "extra fields"),  # One of them is `active`.
+}
 
 
 def _feed(format, fault_id):

@@ -28,7 +28,7 @@ def _pathway():
 
 @cache
 def _roster():
-    return Roster.of(pack().cases, {})
+    return Roster.of(pack().cases, {}, pack().lab_table)
 
 
 @cache
