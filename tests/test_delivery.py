@@ -110,13 +110,15 @@ def engine(*statuses, others="SENT", stage="encoded"):
         (engine("FILTERED", stage="raw"), PATIENT_LOST),
         (engine("FILTERED", others="FILTERED"), PASS),
         (mirth(connector(0, "FILTERED", raw=sent(8))) + engine(), PATIENT_LOST),
+        (mirth(connector(0, "TRANSFORMED", encoded=sent(8))) + engine(), PATIENT_LOST),
+        (mirth(connector(0, "TRANSFORMED", encoded=sent(8))), PASS),
         (mirth(connector(0, "ERROR", raw=sent(8))) + engine("SENT"), PASS),
         (
             mirth(connector(0, "TRANSFORMED", encoded=sent(8)), connector(1, encoded=sent(8), response=ack(8, "AE"))),
             REJECTED,
         ),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_each_destination_of_an_engine_must_get_the_message(log, expected):
     assert outcome(log) == expected
@@ -207,13 +209,14 @@ def later(*segments, hour=15, kind="OML^O21"):
         (later("ORC|CA|991", "OBR|1|991||CS-ORGAN"), CANCELLED),
         (later("ORC|CA|991", "OBR|1|991||OTHER-TEST"), PASS),
         (later("ORC|CA|991"), AMBIGUOUS),
+        (later("ORC|SC|ORDER-CSYN-006-A|||IP"), PASS),
         (later("ORC|HD|ORDER-CSYN-006-A"), PENDING),
         (
             later("ORC|CA|ORDER-CSYN-006-A") + changed(changed(ORDERED, "2027010109", "2027010116"), "ORDER-CSYN", "9"),
             PASS,
         ),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_cancelled_order_fails_unless_it_is_placed_again(following, expected):
     assert Judged({"lab": ORDERED + following}).of("CTP-006", "A-016") == expected

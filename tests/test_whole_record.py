@@ -327,3 +327,30 @@ def test_a_second_table_is_refused_though_other_patients_are_skipped():
     table = f"MRN,Sex\n{OURS},M\nPronouns,MRN\nhe/him,{OURS}\n"
 
     assert refused(table, other_patients="skip").code == "malformed_table"
+
+
+ORDER = export("hl7v2", chart("CTP-002"), stages=("orders",))
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (changed(ORDER, "CS-ALPHA^", "CS-BETA^"), {"test_changed"}),
+        (changed(ORDER, "test alpha", "test beta"), {"test_changed"}),
+        (changed(ORDER, "CS-ALPHA^Invented test alpha^L", ""), {"test_changed"}),
+        (changed(ORDER, "CS-ALPHA^Invented test alpha", "4711^Alpha, serum"), set()),
+        (changed(ORDER, "SPEC-CSYN-002", "SPEC-CSYN-003"), {"wrong_specimen"}),
+        (changed(ORDER, "SPEC-CSYN-002", "991"), set()),
+        (
+            changed(BRIAR, "NM|CS-ALPHA^Invented test alpha", "NM|CS-ALPHA^Invented test beta"),
+            {"text_contradicts_code"},
+        ),
+        (changed(ORDER, "HL70136||||||F", "HL70136||||||D"), {"support_detached"}),
+        (in_fhir("CTP-002", lambda made: made.update(status="cancelled"), "Observation"), {"support_detached"}),
+        (in_fhir("CTP-002", lambda made: made.update(intent="NW"), "ServiceRequest"), {"code_not_allowed"}),
+        (in_fhir("CTP-002", lambda made: made["name"][0].update(use="legal")), {"code_not_allowed"}),
+    ],
+    ids=range(11),
+)
+def test_an_order_must_keep_its_own_test_specimen_and_support(content, expected):
+    assert reasons(content, may_omit="lab_result") == expected

@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from operator import itemgetter
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey
+from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey, Update
 from contextsafe.contracts.terminology import RESULT_MESSAGES
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
 from contextsafe.importers.hl7v2.concepts import FIELDS_READ, ConceptReader
@@ -26,7 +26,7 @@ from contextsafe.importers.hl7v2.groups import (
 )
 from contextsafe.importers.hl7v2.message import Message, PatientSegments
 from contextsafe.importers.hl7v2.syntax import Syntax, split_message
-from contextsafe.importers.hl7v2.updates import DELETES_THE_PATIENT, is_cancelled, is_on_hold, update_of
+from contextsafe.importers.hl7v2.updates import DELETES_THE_PATIENT, is_cancelled, is_given_whole, is_on_hold, update_of
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, Coded
 from contextsafe.importers.record import Field, Identifier, Patient
@@ -213,9 +213,10 @@ class MessageReader:
             test = order.heads["OBR"].coded(4) if "OBR" in order.heads else Coded()
             ids = self._gate.kept_ids(head.text(number) for number in (2, 3) for head in order.heads.values())
             key = OrderKey(ids, test.codes, None, self._concepts.specimens(order), self._gate.tests_named(test.text))
-            content = Content(carries, tuple(values[order]), key, update=update, is_void=is_cancelled(order))
+            own = update if is_given_whole(order) else Update(event)
+            content = Content(carries, tuple(values[order]), key, update=own, is_void=is_cancelled(order))
             orders.append(replace(content, undelivered="pending") if is_on_hold(order) else content)
-        sent_with = tuple(order.order for order in orders if order.order and not order.is_void)
+        sent_with = tuple(order.order for order in orders if order.order and order.update and order.update.is_whole)
         is_deleted = event == DELETES_THE_PATIENT
         patient = Content(ALL_OF_A_PATIENT, tuple(values[None]), update=update, sent_with=sent_with, is_void=is_deleted)
         return patient, *orders

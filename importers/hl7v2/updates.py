@@ -15,12 +15,17 @@ _HOLDING = ("HD", "OH", "HR")
 
 def update_of(event: str, patient: PatientGroup) -> Update:
     """A message that places or results an order must be whole too. Others may leave out whole segments."""
-    if event in _WHOLE_PATIENT or not all(map(is_cancelled, patient.orders)):
+    if event in _WHOLE_PATIENT or any(map(is_given_whole, patient.orders)):
         return Update(event, is_whole=True)
     replaces = {_SNAPSHOTS[s.name] for s in patient.segments if s.name in _SNAPSHOTS and s.text(2) in ("", "S")}
     if patient.pid[5]:
         replaces.add("PID-5")
     return Update(event, replaces=tuple(sorted(replaces)))
+
+
+def is_given_whole(order: OrderGroup) -> bool:
+    """An ORC alone only changes an order's status."""
+    return "OBR" in order.heads and not is_cancelled(order)
 
 
 def is_cancelled(order: OrderGroup) -> bool:

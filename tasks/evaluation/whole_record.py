@@ -47,8 +47,8 @@ def _changed_orders(check: Check) -> Iterator[Outcome]:
         assert sighting.order
         if others := sighting.order.other_tests:
             yield Outcome("fail", "test_changed", "order", others[0], (), [sighting], expected=order.test)
-        specimens = sighting.order.specimen_ids
-        if specimens and order.specimen_id not in specimens and not sighting.of(LAB):  # A result tells its own.
+        specimens = sighting.order.specimen_ids  # A result's own is compared with the rest of it.
+        if specimens and order.specimen_id not in specimens and not sighting.can_carry(LAB, "value"):
             yield Outcome(
                 "fail", "wrong_specimen", "specimen", specimens[0], (), [sighting], expected=order.specimen_id
             )

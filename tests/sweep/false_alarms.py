@@ -26,6 +26,7 @@ _HIDES = {
     ("W-09", "delimiters"),  # An escaped delimiter then stands for another character.
     ("W-25", "delimiters"),
     ("W-10b", "display texts"),  # The note has a code's text.
+    ("W-19", "display texts"),
     ("W-14b", "extra fields"),  # One of them is `active`.
 }
 
