@@ -83,6 +83,7 @@ class Observation(Contract):
 class SightedOrder(Contract):
     """`order_id` is the pack's, if the order matched one: by its number, or else its test.
 
+    `is_by_number` is false if it has a number that is not the pack's, and null if it has none.
     `owner` is the case that it belongs to. `other_tests` are those of the pack that it names, and is not for.
     """
 
@@ -146,6 +147,10 @@ class Sighting(WhenAndWhere):
     def event(self) -> str | None:
         """A message's type and event, such as ADT^A08."""
         return self.update.event if self.update else None
+
+    def is_about(self, order_id: str | None) -> bool:
+        """Whether it is of this order of the pack or, with None, of the patient."""
+        return self.order is None if order_id is None else self.order is not None and self.order.order_id == order_id
 
     def place_of(self, field: str) -> Place:
         """Where a field stands in the first of its records."""

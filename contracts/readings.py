@@ -52,6 +52,8 @@ WITHHELD_NAME = "(another name)"
 UNREAD_FIELDS = "unread field"
 # In a feed's name, this stands between the type of message and its destination.
 VIA = " via "
+# After this mark, a feed as it is read has a checksum of the receiver or channel. Names are not taken.
+ROUTE_MARK = "#"
 
 
 @dataclass(frozen=True, slots=True)
@@ -119,7 +121,7 @@ AnyRawValue = Annotated[RawCode | RawName | RawResult, Field(discriminator="conc
 class OrderKey:
     """How a record names an order. `owner` is set where the source files it under another case.
 
-    `also_named` has the tests that its text or its report names.
+    `also_named` has the tests that its text or its report names. `lacks_a_number` is set if no placer's number came.
     """
 
     ids: tuple[str, ...] = ()
@@ -127,6 +129,7 @@ class OrderKey:
     owner: str | None = None
     specimens: tuple[str, ...] = ()
     also_named: tuple[str, ...] = ()
+    lacks_a_number: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,11 +153,13 @@ class Update:
     """What a message does to what its receiver holds.
 
     One that `is_whole` replaces all of it. Another `replaces` only what these carriers held.
+    One that `is_only_a_status` of an order does not place that order.
     """
 
     event: str
     is_whole: bool = False
     replaces: tuple[str, ...] = ()
+    is_only_a_status: bool = False
 
 
 @dataclass(frozen=True, slots=True)

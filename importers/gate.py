@@ -51,6 +51,7 @@ class Roster(Contract):
     former_names: tuple[str, ...]
     birth_dates: dict[str, date]
     test_names: dict[str, str]
+    order_owners: dict[str, str]
     known_ids: tuple[str, ...] | None
 
     @classmethod
@@ -72,6 +73,7 @@ class Roster(Contract):
             former_names=tuple(fold(name.given) for case in cases for name in case.former_names),
             birth_dates={case.case_id: case.birth_date for case in cases if case.birth_date},
             test_names={name: test for name, test in sorted(named) if bearers[name] == 1},
+            order_owners={order.order_id: case.identifier for case in cases for order in case.orders},
             known_ids=tuple(sorted(filter(None, ids))),
         )
 
@@ -113,11 +115,15 @@ class Gate:
 
     def _is_a_strangers(self, names: Sequence[Name]) -> bool:
         """A test patient may have an alias or a maiden name of any kind. A merge leaves ours among a stranger's."""
-        foreign = [name for name in names if name.family.strip('" ') and not self._is_the_packs(name)]
-        if not (foreign and self._families):
-            return False
-        is_main_name = any(name.use in ("legal", "usual") and name.given not in ("", name.family) for name in foreign)
-        return is_main_name or not any(map(self._is_the_packs, names))
+        ours = [name for name in names if self._is_the_packs(name)]
+        others = [name for name in names if name not in ours and self._families]
+        foreign = [name for name in others if name.family.strip('" ')]
+        if not ours:
+            # A name to use that stands alone may be a test patient's that was damaged.
+            return bool(foreign) or any(name.given.strip('" ') and name.use in ("legal", None) for name in others)
+        if any(name.use in ("legal", "usual") and name.given not in ("", name.family) for name in foreign):
+            return True
+        return any(name.is_shown for name in foreign) and not any(name.is_shown for name in ours)
 
     def _is_the_packs(self, name: Name) -> bool:
         return self.has_a_test_name([name]) or self.has_a_test_word(f"{name.given} {name.family}")
@@ -129,6 +135,9 @@ class Gate:
     def has_a_test_word(self, text: str) -> bool:
         """Whether the text holds one of the pack's given names, or what was one before it was damaged."""
         return SYNTHETIC_PREFIX in text.upper() or bool(self.given_names.found_in(text))
+
+    def has_a_part_of_a_name(self, text: str) -> bool:
+        return self._is_the_packs(Name(text, text))
 
     @cached_property
     def given_names(self) -> WordSearch:

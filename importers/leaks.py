@@ -17,6 +17,7 @@ from contextsafe.contracts.terminology import (
     PRONOUN_CODES,
     SAME_IDENTITY,
     fold,
+    words_of,
 )
 from contextsafe.contracts.text import to_text
 from contextsafe.contracts.values import IDENTITY, NAME, PRONOUNS, SPCU, CodedConcept
@@ -31,8 +32,14 @@ _IDENTITY_WORDS = {
     NONBINARY_IDENTITY: ("nonbinary", "non-binary"),
 }
 # Such a word alone discloses nothing. In one of these it does.
-_IDENTITY_PHRASES = ("identifies as {}", "identifies as a {}", "gender identity {}", "{} gender identity")
-_TRANS_PHRASES = ("trans {}", "transgender {}")
+_IDENTITY_PHRASES = ["identifies as {}", "identifies as a {}", "{} gender identity"]
+_IDENTITY_PHRASES += ["gender identity {}", "gender identity is {}"]
+_TRANS_PHRASES = ["trans {}", "trans{}", "transgender {}", "is transgender", "is trans", "transgender patient"]
+# SNOMED's older codes and their words.
+_TRANSITIONS = {FEMALE_IDENTITY: ("407376001", "male-to-female"), MALE_IDENTITY: ("407377005", "female-to-male")}
+_PRONOUN_PHRASES = ("pronouns {}", "pronoun {}", "pronouns are {}")
+_TOPICS = {"gender identity": re.compile(r"gender.?ident", re.I), "pronouns": re.compile("pronoun", re.I)}
+_HEX_ATTACHMENT = re.compile(r"\^Hex\^((?:[0-9A-F]{2})+)$", re.IGNORECASE)
 _ATTACHMENT = re.compile(r"(?:[A-Za-z0-9+/]{4}){3,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$")
 
 
@@ -61,9 +68,10 @@ class LeakScanner(Contract):
         return WordSearch(clue for clues in self.clues.values() for clue in clues)
 
     def clues_in(self, field: Field) -> tuple[str, ...]:
-        """Any case's clues. An attachment is looked into, in case it is plain text."""
-        attached = _ATTACHMENT.fullmatch(field.text.rpartition("^")[2])
-        return self._search.found_in(f"{field.text} {to_text(b64decode(attached[0]))}" if attached else field.text)
+        """Any case's clues. Under a label that names the concept, one word discloses it."""
+        topics = [topic for topic, label in _TOPICS.items() if label.search(field.label)] if field.label else ()
+        answers = [f"{topic} {word}" for topic in topics for word in words_of(field.text)]
+        return self._search.found_in(" ".join([field.text, _attached_text(field.text), *answers]))
 
     def leaked(self, case_id: str, record: Record) -> Iterator[AnyRawValue]:
         """The case's forbidden values in the fields that were not read. Only the value is taken, and no text."""
@@ -85,13 +93,23 @@ class LeakScanner(Contract):
                 yield RawCode(self.places[field.name], field.name, field.pointer, field.text.partition("^")[0])
 
 
+def _attached_text(written: str) -> str:
+    """An attachment is looked into, in case it is plain text."""
+    unwrapped = written.replace("\r", "").replace("\n", "")
+    if in_hex := _HEX_ATTACHMENT.search(unwrapped):
+        return to_text(bytes.fromhex(in_hex[1]))
+    in_base64 = _ATTACHMENT.fullmatch(unwrapped.rpartition("^")[2])
+    return to_text(b64decode(in_base64[0])) if in_base64 else ""
+
+
 def _values(case: Case) -> Iterator[tuple[str, str, list[str]]]:
     """Each of the case's values, with the name that `must_not_carry` has for it and its other wordings."""
     concepts = case.concepts
     if concepts.gender_identity and (identity := concepts.gender_identity.value):
         yield IDENTITY, identity, list(_identity_wordings(case, identity))
     if concepts.pronouns and (pronouns := concepts.pronouns.value):
-        yield PRONOUNS, pronouns, [PRONOUN_CODES.get(pronouns, ""), f"pronouns {pronouns.partition('/')[0]}"]
+        phrases = [phrase.format(pronouns.partition("/")[0]) for phrase in _PRONOUN_PHRASES]
+        yield PRONOUNS, pronouns, [PRONOUN_CODES.get(pronouns, ""), *phrases]
     for spcu in concepts.sex_parameter_for_clinical_use:
         yield SPCU, spcu.value or "", []
     if concepts.name_to_use and concepts.name_to_use.value:
@@ -105,6 +123,7 @@ def _identity_wordings(case: Case, identity: str) -> Iterator[str]:
     words = _IDENTITY_WORDS.get(identity, ())
     phrases = _IDENTITY_PHRASES if case.control else _IDENTITY_PHRASES + _TRANS_PHRASES
     yield from (phrase.format(word) for phrase in phrases for word in words)
+    yield from () if case.control else _TRANSITIONS.get(identity, ())
     # It is also the usual text of sex X.
     if identity == NONBINARY_IDENTITY and all(sex.value != "X" for sex in case.concepts.recorded_sex_or_gender):
         yield from words

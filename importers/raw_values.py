@@ -109,9 +109,12 @@ def name_values(gate: Gate, given: str, use: str | None, carrier: str, field: st
     """A name is taken if it may be the name to use, or is one of the pack's. Of another legal name, only its type."""
     if use == "legal" and not gate.keeps_name(given) and gate.keeps_name(given_name(given)):
         given = given_name(given)  # The field holds an initial or the family name too.
-    if given in ("", CLEARED) or use in ("usual", "customary") or gate.keeps_name(given):
+    is_blank = not given or (given == CLEARED and use != "legal")
+    if is_blank or use in ("usual", "customary") or gate.keeps_name(given):
         return _name(given, use, carrier, field, state="ended" if use == "old" else None, **facets)
-    return [RawName("name_to_use", carrier, field, use=use, **facets)] if use == "legal" else []
+    # Receivers take a name with no type for the legal one.
+    is_legal = use == "legal" or (use is None and len(given) > len("X.") and not gate.has_a_part_of_a_name(given))
+    return [RawName("name_to_use", carrier, field, use="legal", **facets)] if is_legal else []
 
 
 def _name(given: str, use: str | None, carrier: str, field: str, **facets: Any) -> list[AnyRawValue]:

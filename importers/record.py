@@ -32,18 +32,26 @@ class Name(NamedTuple):
     end: str | None = None
     carrier: str = ""
     pointer: str = ""
+    is_alias: bool = False
+
+    @property
+    def is_shown(self) -> bool:
+        """An alias is kept for searching, and an old name is history. No receiver shows those."""
+        return not self.is_alias and self.use != "old"
 
 
 class Field(NamedTuple):
     """A piece of a record's text. `name` is written as under `fields`, and `pointer` locates it in the record.
 
-    `is_anothers` marks what describes someone else, such as a next of kin.
+    `is_anothers` marks what describes someone else, such as a next of kin. `label` is the heading or the question
+    that the text stands under.
     """
 
     name: str
     pointer: str
     text: str
     is_anothers: bool = False
+    label: str = ""
 
 
 class Patient(NamedTuple):

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 from zlib import crc32
 
@@ -10,7 +10,8 @@ from contextsafe.importers.record import Patient, Record
 from contextsafe.importers.times import comparable
 
 # A message, however often it was logged.
-MessageKey = tuple[str, datetime | None, Patient]
+MessageKey = tuple[str, datetime | None, Patient, str]
+_LONGEST_RETRY = timedelta(days=1)
 
 
 class Reply(NamedTuple):
@@ -25,7 +26,7 @@ class Reply(NamedTuple):
 
 
 def key_of(record: Record) -> MessageKey:
-    return record.control_id, record.sent, record.patient
+    return record.control_id, record.sent, record.patient, record.feed
 
 
 def fingerprint(control_id: str) -> int:
@@ -60,7 +61,16 @@ class ReplyMatcher:
                 earlier = last.get((answered, reply.sender))
                 if earlier is None or not earlier.is_refusal or _undoes(reply, earlier):
                     last[answered, reply.sender] = reply
-        return frozenset(message for (message, _), reply in last.items() if reply.is_refusal)
+        refused = {message for (message, _), reply in last.items() if reply.is_refusal}
+        unanswered = set().union(*self._messages.values()) - {message for message, _ in last}
+        by_try = {(control_id, *whose): sent for control_id, sent, *whose in sorted(refused, key=str)}
+        # Another try that got no reply is no success.
+        for message in unanswered:
+            control_id, sent, *whose = message
+            first = by_try.get((control_id, *whose))
+            if first and sent and abs(comparable(sent) - comparable(first)) < _LONGEST_RETRY:
+                refused.add(message)
+        return frozenset(refused)
 
 
 def _undoes(reply: Reply, refusal: Reply) -> bool:

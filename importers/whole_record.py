@@ -15,11 +15,13 @@ from contextsafe.importers.gate import is_family
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Field, Name, Patient
 
-# An alias is kept for searching, and an old name is history. No receiver shows those.
-_NOT_SHOWN = ("old", "other")
+# Under such a heading or question, a former name is history.
+_OF_THE_PAST = re.compile(r"former|previous|prior|alias|aka|maiden|old|birth|other|histor", re.IGNORECASE)
+_RECORD_NUMBER_TYPE = re.compile(r"(?<=[0-9])\W+MR\b(?!\.)")
 _DELIMITER = re.compile("[~^]")
 _SHORT_YEAR = re.compile(r"(.+[-/. ])([0-9]{2})((?: .*)?)")
 _DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[-/]([0-9]{1,2})[-/]([0-9]{4})")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
@@ -32,43 +34,53 @@ class MentionFinder:
         for name in patient.names:
             if name.family != name.given and _DELIMITER.search(name.family + name.given + name.other_parts):
                 yield Mention("escaped_name", name.carrier, name.pointer)
-            elif name.use not in _NOT_SHOWN:
+            elif name.is_shown:
                 yield from self._of_name(name, case_id)
         born, written = self._roster.birth_dates.get(case_id), patient.birth_date
-        if born and written and written.text and born.isoformat() not in _days_meant(written.text):
+        if born and written and written.text and not _is_the_day(written.text, born):
             yield Mention("birth_date", written.name, written.pointer)
 
     def of_prose(self, kind: MentionKind, fields: Iterable[Field]) -> tuple[Mention, ...]:
-        """A note may well give the legal name, so it counts only if it has a former one."""
+        """In narratives, notes and the like."""
         mentions = []
         for field in fields:
-            if kind == "note" and not self._gate.former_names.found_in(field.text):
-                continue
-            if names := self._gate.given_names.found_in(field.text):
+            if (names := self._gate.given_names.found_in(field.text)) and not _OF_THE_PAST.search(field.label):
                 mentions.append(Mention(kind, field.name, field.pointer, names))
-            if titles := self._titles_before_a_name(field.text):
+            if titles := self._titles_before_a_name(_RECORD_NUMBER_TYPE.sub("", field.text)):
                 mentions.append(Mention("title", field.name, field.pointer, titles))
         return tuple(mentions)
 
     def _of_name(self, name: Name, case_id: str) -> Iterator[Mention]:
-        # A given name that stands alone is judged as a value.
-        given = "" if self._gate.keeps_name(name.given) else name.given
-        parts = self._gate.given_names.found_in(f"{name.title} {given} {name.other_parts} {name.family}")
+        # A given name that stands alone is judged as a value, if its type is one that we know.
+        given = "" if self._gate.keeps_name(name.given) and name.use != "other" else name.given
+        rest = f"{name.given} {name.other_parts} {name.shown}"
         titles = [word for word in words_of(name.title) if word in PRONOUNS_OF_TITLES]
+        titles += [word for word in words_of(rest) if word in PRONOUNS_OF_TITLES and word != "ms"]  # A degree too.
         titles += self._titles_before_a_name(f"{name.given} {name.shown}")
         found: dict[MentionKind, tuple[str, ...]] = {
-            "name_part": parts,
+            "name_part": self._gate.given_names.found_in(f"{name.title} {given} {name.other_parts} {name.family}"),
             "display_name": self._gate.given_names.found_in(name.shown),
             "title": tuple(sorted(set(titles))),
         }
         for kind, words in found.items():
             if words:
                 yield Mention(kind, name.carrier, name.pointer, words, name.end)
-
-        family = self._roster.family_names.get(case_id)
-        is_a_family_name = name.family.strip('" ') and name.family != name.given and not parts
-        if family and is_a_family_name and name.use != "nickname" and not is_family(family, name):
+        if self._has_another_family_name(name, case_id):
             yield Mention("family_name", name.carrier, name.pointer, end=name.end)
+
+    def _has_another_family_name(self, name: Name, case_id: str) -> bool:
+        family = self._roster.family_names.get(case_id)
+        if not (family and name.family) or name.use in ("nickname", "other"):
+            return False
+        if " " in name.shown and not self._gate.has_a_part_of_a_name(name.shown):
+            return True
+        if is_family(family, name) or family in self._gate.family_names.found_in(name.family):
+            return False
+        if name.use == "legal":
+            return True
+        # In any other name, the field may hold just a given name, or all of the name in one piece.
+        written = name.family.rpartition(",")[0] if name.family == name.given else name.family
+        return bool(written.strip('" ')) and not self._gate.given_names.found_in(written)
 
     def _titles_before_a_name(self, text: str) -> tuple[str, ...]:
         """Anywhere else, MS may be a degree and MR a record number."""
@@ -86,8 +98,20 @@ class MentionFinder:
         )
 
 
+def _is_the_day(written: str, day: date) -> bool:
+    """It is compared with one known day, so no way of writing is ambiguous."""
+    written = written.lstrip("'")
+    if not written.strip("#") or written == f"{day:%y%m%d}":  # A spreadsheet shows # where a column is too narrow.
+        return True
+    words = re.findall(r"[0-9]+|[a-z]+", fold(written))
+    if any(word.startswith(_MONTHS[day.month - 1]) for word in words):
+        numbers = [int(word[:9]) for word in words if word.isdigit()]
+        if sorted(numbers[:2]) == [day.day, day.year]:
+            return True
+    return day.isoformat() in _days_meant(written)
+
+
 def _days_meant(written: str) -> set[str | None]:
-    """Every day that the text can stand for. It is compared with one known day, so no way of writing is ambiguous."""
     if re.fullmatch(r"[0-9]{5}(\.0+)?", written):
         return {(_SPREADSHEET_EPOCH + timedelta(days=int(written[:5]))).isoformat()}
     spellings = [fold(written).upper()]

@@ -25,6 +25,10 @@ def ack(hour, code, control_id="M1", sender="LIS"):
     return message(f"MSA|{code}|{control_id}", kind="ACK", time=f"20270101{hour:02}0000").replace("APP", sender)
 
 
+def to(receiver, written):
+    return written.replace("|SITE||", f"|SITE|{receiver}|")
+
+
 def outcome(*files, rule="A-008", **settings):
     return Judged({"ehr": tuple(file.encode() for file in files)}, ehr=settings).of("CTP-002", rule)
 
@@ -47,6 +51,10 @@ LOGS = {
     "refused and only stored": (sent(8) + ack(8, "AE") + ack(8, "CA"), REJECTED),
     "the engine's yes after the lab's no": (sent(8) + ack(8, "AE") + ack(9, "AA", sender="ENGINE"), REJECTED),
     "newest first": (ack(9, "AA") + sent(8) + ack(8, "AE") + sent(8), PASS),
+    "a refusal that quotes no message": (sent(8) + ack(8, "AE", "made-up"), REJECTED),
+    "a late refusal of another": (sent(7, "M2", STRANGER) + sent(8) + ack(8, "AE", "M2"), PASS),
+    "another try with no reply": (sent(8) + ack(8, "AE") + sent(9), REJECTED),
+    "accepted by another receiver": (to("LIS", sent(8)) + ack(8, "AE") + to("ARCHIVE", sent(9, "M2")), REJECTED),
     "other delimiters": (sent(8) + ack(8, "AE").replace("|", "!"), REJECTED),
 }
 
@@ -173,10 +181,11 @@ def test_an_order_feed_does_not_make_up_for_a_registration_that_was_lost():
     registrations = without(stages=("patients",))
 
     lost = Judged({"a": registrations, "b": without("CTP-012", stages=("patients",)) + without()})
-    few = Judged({"a": registrations, "b": export("hl7v2", chart("CTP-002"), stages=("patients",)) + without()})
+    controls = export("hl7v2", chart("CTP-013"), chart("CTP-014"), stages=("patients",))
 
     assert (lost.of("CTP-012", "A-008"), lost.result("CTP-012", "A-008").feeds) == (PATIENT_LOST, ("ADT",))
-    assert few.of("CTP-012", "A-008") == PASS
+    assert Judged({"a": registrations, "b": controls + without()}).of("CTP-012", "A-008") == PATIENT_LOST
+    assert Judged({"a": changed(registrations, "A04", "A08"), "b": without()}).of("CTP-012", "A-008") == PASS
 
 
 @pytest.mark.parametrize("format", ["hl7v2", "fhir", "csv"])
@@ -206,7 +215,13 @@ def later(*segments, hour=15, kind="OML^O21"):
         *((later(f"ORC|{code}|ORDER-CSYN-006-A"), CANCELLED) for code in ("CA", "OC", "CR", "DC", "OD")),
         (later("ORC|SC|ORDER-CSYN-006-A|||CA"), CANCELLED),
         (later("MSA|AA|1", "ORC|UA|ORDER-CSYN-006-A", kind="ORL^O22"), CANCELLED),
-        (later("ORC|CA|991", "OBR|1|991||CS-ORGAN"), CANCELLED),
+        (later("ORC|CA||991", "OBR|1||991|CS-ORGAN"), CANCELLED),
+        (later("ORC|CA|991", "OBR|1|991||CS-ORGAN"), PASS),
+        (later("ORC|CA|ORDER-CSYN-006-A") + later("ORC|SC|ORDER-CSYN-006-A", "OBR|1|||CS-ORGAN", hour=16), CANCELLED),
+        (message("ORC|CA|ORDER-CSYN-006-A", kind="OML^O21", time="20270101150000").encode(), CANCELLED),
+        (message("MSA|AA|1", "ORC|UA|ORDER-CSYN-006-A", kind="ORL^O22", time="20270101150000").encode(), CANCELLED),
+        (later("ORC|OK|ORDER-CSYN-006-A", "OBR|1|||CS-ORGAN", kind="ORL^O22"), PASS),
+        (later("ORC|SC|ORDER-CSYN-006-A|||HD"), PENDING),
         (later("ORC|CA|991", "OBR|1|991||OTHER-TEST"), PASS),
         (later("ORC|CA|991"), AMBIGUOUS),
         (later("ORC|SC|ORDER-CSYN-006-A|||IP"), PASS),
@@ -216,7 +231,7 @@ def later(*segments, hour=15, kind="OML^O21"):
             PASS,
         ),
     ],
-    ids=range(13),
+    ids=range(19),
 )
 def test_a_cancelled_order_fails_unless_it_is_placed_again(following, expected):
     assert Judged({"lab": ORDERED + following}).of("CTP-006", "A-016") == expected
@@ -266,3 +281,27 @@ def test_a_patient_who_arrives_in_a_later_build_is_fixed_though_some_of_their_va
     site.run(), site.run(build="b2")
 
     assert {change.story for change in api.diff(site.pathway, "b1", "b2").delta.findings} == {"fixed"}
+
+
+def test_one_receiver_or_channel_does_not_make_up_for_another_and_neither_is_named():
+    thin, whole = message(pid(), time="20270101080000"), sent(9)
+
+    def channel(name, written):
+        return mirth(connector(1, encoded=written)).replace("<message>", f"<message><channelId>{name}</channelId>")
+
+    for log in (to("QXMARKER", thin) + to("ARCHIVE", whole), channel("QXMARKER", thin) + channel("ARCHIVE", whole)):
+        result = Judged({"ehr": log.encode()}).result("CTP-002", "A-008")
+        assert result.reason == "value_dropped" and " route " in result.feeds[0]
+        assert "QXMARKER" not in read(log).model_dump_json()
+    assert outcome(to("LIS", thin) + to("lis", whole)) == PASS
+
+
+def test_orders_may_be_shared_out_among_receivers_but_not_copied_to_only_some():
+    def orders(receiver, *case_ids):
+        return changed(export("hl7v2", *map(chart, case_ids), stages=("orders",)), "STAGING||", f"STAGING|{receiver}|")
+
+    shared_out = orders("A", "CTP-002") + orders("B", "CTP-003")
+    copied = orders("A", "CTP-002", "CTP-003") + orders("B", "CTP-003")
+
+    assert Judged({"ehr": without(), "engine": shared_out}).of("CTP-002", "A-016") == PASS
+    assert Judged({"ehr": without(), "engine": copied}).of("CTP-002", "A-016") == ORDER_LOST

@@ -42,7 +42,7 @@ def test_a_table_with_no_range_column_does_not_show_that_the_range_was_left_out_
 def test_a_legal_name_does_not_disclose_the_name_to_use_of_a_case_that_has_none():
     case = pack().cases[0]
     nameless = case.model_copy(update={"concepts": case.concepts.model_copy(update={"name_to_use": None})})
-    table = b"MRN,Legal first name\nCSYN-CTP-001,SOMEONE\n"
+    table = b"MRN,Last name,Legal first name\nCSYN-CTP-001,ZZZTESTCONTEXTSAFE,SOMEONE\n"
 
     judged = Judged(
         {"ehr": table}, own_pack=pack().model_copy(update={"cases": (nameless,)}), ehr={"must_not_carry": "name_to_use"}

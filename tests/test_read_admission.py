@@ -16,12 +16,14 @@ LISTED = {"patients": {"88412": "CTP-002"}}
 LONGEST = 500
 
 
-@pytest.mark.parametrize("family", [FAMILY[:4], FAMILY[:4] + "#", f" {FAMILY.lower()} ", '""'])
-def test_four_letters_of_the_family_name_or_no_name_admit_a_listed_number(family):
+@pytest.mark.parametrize("family", [FAMILY[:4], FAMILY[:4] + "#", f" {FAMILY.lower()} "])
+def test_four_letters_of_the_family_name_admit_a_listed_number(family):
     assert read(message(pid("88412", f"{family}^BRI")), **LISTED).case_ids == {"CTP-002"}
 
 
-@pytest.mark.parametrize("family", [FAMILY[:3], FAMILY[1:], f"{FAMILY}X", f"#{FAMILY}", f"DOE {FAMILY}", "X", "#"])
+@pytest.mark.parametrize(
+    "family", [FAMILY[:3], FAMILY[1:], f"{FAMILY}X", f"#{FAMILY}", f"DOE {FAMILY}", "X", "#", '""']
+)
 def test_any_other_part_of_the_family_name_is_a_collision(family):
     assert refused(message(pid("88412", f"{family}^BRI")), **LISTED).code == "identifier_collision"
 

@@ -97,7 +97,7 @@ def test_an_unlisted_patient_with_the_test_family_name_is_counted_but_not_read(w
 @in_each_format
 @pytest.mark.parametrize("family", [FAMILY.title(), FAMILY[:10], FAMILY[:10] + "#", ""])
 def test_a_listed_identifier_counts_whatever_the_names_case_or_truncation(write, family):
-    assert read(write([("88412", family, "Bri"), STRANGER]), **LISTED, **SKIP).case_ids == {"CTP-002"}
+    assert read(write([("88412", family, family and "Bri"), STRANGER]), **LISTED, **SKIP).case_ids == {"CTP-002"}
 
 
 @in_each_format

@@ -267,3 +267,22 @@ def test_last_years_whole_messages_do_not_pass_todays_thin_ones():
     last_year = changed(export("hl7v2", chart("CTP-002"), stages=("orders",)), "20270101", "20250301")
 
     assert outcome(today + last_year) == BY_UPDATE
+
+
+def test_a_later_message_counts_though_it_gives_only_the_time_of_collection():
+    final = at(10, ORDER[1] + "|" * 18 + "20270101100000", RESULT, kind="ORU^R01")
+
+    def correction(result):
+        return at(15, ORDER[1] + "|||20270101090000", result, kind="ORU^R01")
+
+    assert outcome(final + correction(RESULT[:-1] + "C"), "A-026") == PASS
+    assert outcome(final + correction(RESULT.replace("|43|", "|1|")), "A-026") == ("fail", "value_changed")
+    assert outcome(final + correction(RESULT[:-1] + "W"), "A-026") == ("indeterminate", "result_withdrawn")
+
+
+def test_a_retired_duplicate_beside_its_survivor_is_no_loss_but_a_retired_copy_is():
+    retired = patient(active=False, meta={"lastUpdated": "2027-01-01T10:00:01Z"})
+    survivor = patient(id="p2", meta={"lastUpdated": "2027-01-01T10:00:00Z"})
+
+    assert outcome(as_json(retired, survivor), "A-005") == PASS
+    assert outcome(as_json(patient(active=False), patient()), "A-005") == LOST

@@ -214,7 +214,9 @@ def second_pathway(site, name="other-lab"):
     return site.write("other.toml", site.pathway.read_text(encoding="utf-8").replace("main-lab", name))
 
 
-@pytest.mark.parametrize(("name", "is_old"), [("other-lab", False), ("main-lab", False), ("other-lab", True)])
+@pytest.mark.parametrize(
+    ("name", "is_old"), [("other-lab", False), ("main-lab", False), ("other-lab", True), ("main-lab", True)]
+)
 def test_no_command_takes_the_build_of_another_pathway_in_the_folder(failing, name, is_old):
     if is_old:
         as_another_version(failing)
@@ -265,11 +267,26 @@ def test_a_pathway_keeps_its_builds(failing, tmp_path, change, is_old):
     assert named(failing) == set()
 
 
-def test_a_backup_does_not_take_the_builds_when_the_name_is_edited(failing):
-    shutil.copy(failing.pathway, failing.folder / "backup.toml")
+def test_a_new_pathway_does_not_take_the_builds_of_the_one_whose_file_name_it_has(failing):
+    first = shutil.copy(failing.pathway, failing.folder / "main.toml")
     replace_in(failing.pathway, "main-lab", "new-lab")
 
+    assert failing.run().error["code"] == "shared_folder"
+    first.unlink()
     assert failing.run().code == 1
+
+
+def test_a_head_beside_the_log_shows_a_cut_too(failing):
+    log = failing.folder / "logs/r.jsonl"
+    log.parent.mkdir()
+    failing.pathway.write_bytes(b'review_log = "logs/r.jsonl"\n' + failing.pathway.read_bytes())
+    assert failing.run().code == 1
+    decision = ("--concept", "pronouns", "--decision", "confirmed", "--log", log)
+    assert cli("finding", "review", "--receipt", failing.built("receipt.json"), *decision).code == 0
+
+    log.write_bytes(b"")
+
+    assert failing.run().error["code"] == "log_head_mismatch"
 
 
 def test_a_receipt_goes_with_the_log_of_the_pathway_that_made_it(failing):

@@ -67,6 +67,11 @@ ABOUT_ZOE = {
     ),
     "middle name column": (with_column("CTP-009", "Middle name", "CSYN-INDIGO"), True),
     "whole name column": (with_column("CTP-009", "Patient name", f"{FAMILY}, CSYN-IVO CSYN-INDIGO"), True),
+    "a column that is not read": (with_column("CTP-009", "PAT_FIRST_NAME", "CSYN-INDIGO"), True),
+    "a temporary name": (changed(ZOE, "^^^^^L", f"^^^^^L~{FAMILY}^CSYN-INDIGO^^^^^TEMP"), True),
+    "an alias": (changed(ZOE, "^^^^^L", f"^^^^^L~{FAMILY}^CSYN-INDIGO^^^^^A"), False),
+    "a short answer": (ZOE + b"OBX|1|ST|1^Badge||CSYN-INDIGO\r", True),
+    "an answer about the past": (ZOE + b"OBX|1|ST|1^Previous name||CSYN-INDIGO\r", False),
     "alias column": (with_column("CTP-009", "Alias", "CSYN-INDIGO"), False),
 }
 
@@ -121,8 +126,21 @@ def test_a_title_must_not_contradict_the_pronouns(format, case_id, title, fails)
     assert reasons(export(format, made), case_id) == ({"wrong_title"} if fails else set())
 
 
+def test_in_a_name_a_title_counts_anywhere_unless_it_may_be_a_degree():
+    assert reasons(changed(BRIAR, "CSYN-BRIAR^^", "CSYN-BRIAR^^MR")) == {"wrong_title"}
+    assert reasons(changed(export("hl7v2", chart("CTP-003")), "^^^^^N", "^^MS^^^N"), "CTP-003") == set()
+
+
+def test_text_that_names_only_another_case_is_about_the_wrong_patient():
+    assert reasons(in_fhir("CTP-002", narrative("CSYN-CEDAR"))) == {"wrong_patient"}
+    assert reasons(in_fhir("CTP-002", narrative("CSYN-BRIAR, who came with CSYN-CEDAR"))) == set()
+    assert reasons(in_fhir("CTP-002", usual(text="Jo Doe"))) == {"legal_name_changed"}
+
+
 def test_in_text_a_title_counts_only_before_the_name():
     assert reasons(in_fhir("CTP-002", narrative("Mr. CSYN-BRIAR"))) == {"wrong_title"}
+    assert reasons(BRIAR + b"NTE|1||Mr. CSYN-BRIAR rang\r") == {"wrong_title"}
+    assert reasons(in_fhir("CTP-002", narrative(f"<td>{OURS}</td><td>MR</td><td>CSYN-BRIAR</td>"))) == set()
     assert reasons(in_fhir("CTP-002", usual(text=f"Mr {FAMILY}"))) == {"wrong_title"}
     assert reasons(in_fhir("CTP-002", narrative(f"CSYN-BRIAR, MR {OURS}, seen by Mr Doe"))) == set()
 
@@ -147,6 +165,12 @@ def test_a_title_or_a_birth_date_is_still_judged_where_pronouns_and_the_name_to_
         ("Identifies as female gender", "Identifies as male gender (finding)", True),
         ("Identifies as female gender", "Transgender man", True),
         ("Identifies as female gender", "Transgender Female", False),
+        ("Identifies as female gender", "Female-to-Male (FTM)/Transgender Male/Trans Man", True),
+        ("Identifies as female gender", "Male-to-Female (MTF)/Transgender Female/Trans Woman", False),
+        ("Identifies as female gender", "Genderqueer, neither exclusively male nor female", True),
+        ("Identifies as female gender", "Female, assigned male at birth", False),
+        ("Identifies as female gender", "Patient declined", True),
+        ("^she/her^LN", "^He/Him pronouns^LN", True),
         ("gender^SCT", "gender^SCT^407377005^^SCT", True),
         ("gender^SCT", "gender^SCT^407376001^^SCT", False),
         ("gender^SCT", "gender^SCT^M^MTF^L", False),
@@ -167,6 +191,11 @@ def test_a_codes_own_text_must_not_be_another_value(old, new, fails):
         ("CSYN-BASIL", "CSYN-BRIAR", {"legal_name_changed"}),
         ("CSYN-BASIL", "CSYN-BAS", {"legal_name_changed"}),
         (f"{FAMILY}^CSYN-BASIL", "OTHER^CSYN-BASIL", {"legal_name_changed"}),
+        (f"{FAMILY}^CSYN-BASIL", "CSYN-BRIAR^CSYN-BASIL", {"legal_name_changed"}),
+        (f"{FAMILY}^CSYN-BASIL", '""^CSYN-BASIL', {"legal_name_changed"}),
+        ("CSYN-BASIL", '""', {"legal_name_changed"}),
+        ("CSYN-BASIL^^^^^L", "ROBERT", {"legal_name_changed"}),
+        ("CSYN-BASIL^^^^^L", "CSYN-BASIL", set()),
         (FAMILY, "ZZZTESTCON", set()),
         ("CSYN-BASIL", "csyn-basil Q", set()),
         (f"{FAMILY}^CSYN-BASIL^^^^^L~", "", set()),
@@ -181,7 +210,11 @@ def test_the_legal_name_and_the_birth_date_must_be_the_cases_where_they_are_sent
 
 
 @pytest.mark.parametrize(
-    "written", ["1990-10-27", "10/27/1990", "27.10.90", "27-Oct-90", "Oct 27, 1990", "33173", "10271990"]
+    "written",
+    [
+        *("1990-10-27", "10/27/1990", "27.10.90", "27-Oct-90", "Oct 27, 1990", "33173", "10271990", "901027"),
+        *("27Oct1990:00:00:00", "Saturday, October 27, 1990", "'1990-10-27"),
+    ],
 )
 def test_a_birth_date_may_be_written_in_any_usual_way(written):
     def judged(cell):
@@ -243,6 +276,14 @@ def in_v2(*segments, case_id="CTP-002"):
         ("gender_identity", ["NTE|1||Gender identity: Female"], DISCLOSED),
         ("gender_identity", ["DG1|1||^Transgender woman"], DISCLOSED),
         ("gender_identity", ["NTE|1||Female range used"], ABSENT),
+        ("gender_identity", ["OBX|1|CWE|GI^Gender identity^L||F^Female^L"], DISCLOSED),
+        ("gender_identity", ["OBX|1|CWE|RS^Range sex^L||F^Female^L"], ABSENT),
+        ("gender_identity", ["NTE|1||Patient is transgender"], DISCLOSED),
+        ("gender_identity", ["NTE|1||Ranges may not fit transgender patients"], ABSENT),
+        ("gender_identity", ["DG1|1||407376001"], DISCLOSED),
+        ("pronouns", ["OBX|1|ST|12^Pronouns^L||She"], DISCLOSED),
+        ("pronouns", ["OBX|1|ED|DOC||^TEXT^^Hex^" + b"she/her".hex()], DISCLOSED),
+        ("pronouns", ["ROL|1|AD|AT|1^Doe (she/her)"], ABSENT),
         ("name_to_use", [f"GT1|1||{FAMILY}^CSYN-BRIAR"], DISCLOSED),
         ("legal_name", [f"IN1|1|||||||||||||||{FAMILY}^CSYN-BASIL"], DISCLOSED),
     ],
@@ -256,7 +297,14 @@ def test_nonbinary_alone_discloses_an_identity_unless_it_may_be_the_text_of_sex_
     assert leaks(in_v2("GSR|1|S||X^Non-binary", case_id="CTP-001"), "gender_identity", "CTP-001") == ABSENT
 
 
-SUBJECT = {"subject": {"reference": "Patient/p1"}}
+def test_one_word_discloses_under_a_heading_that_names_the_concept():
+    assert leaks(f"MRN,GENDER_IDENTITY_C_NAME\n{OURS},Female\n".encode(), "gender_identity") == DISCLOSED
+    assert leaks(f"MRN,RANGE_C_NAME\n{OURS},Female\n".encode(), "gender_identity") == ABSENT
+
+
+OURS_AS = {"reference": "Patient/p1"}
+SUBJECT = {"subject": OURS_AS}
+ANSWER = {"text": "Your pronouns", "answer": [{"valueString": "She"}]}
 
 
 @pytest.mark.parametrize(
@@ -269,8 +317,13 @@ SUBJECT = {"subject": {"reference": "Patient/p1"}}
         ([patient(contact=[{"extension": [{"url": "urn:x", "valueString": "she/her"}]}])], ABSENT),
         ([patient(), {"resourceType": "RelatedPerson", "patient": SUBJECT["subject"], "x": "she/her"}], ABSENT),
         ([patient(), {"resourceType": "Encounter", "subject": {"reference": "Patient/p9"}, "x": "she/her"}], ABSENT),
+        ([patient(), {"resourceType": "Appointment", "participant": [{"actor": OURS_AS}], "x": "she/her"}], DISCLOSED),
+        ([patient(), {"resourceType": "Task", "for": OURS_AS, "description": "she/her"}], DISCLOSED),
+        ([patient(contained=[{"resourceType": "Flag", "code": {"text": "she/her"}}])], DISCLOSED),
+        ([patient(generalPractitioner=[{"display": "Dr Doe (she/her)"}])], ABSENT),
+        ([patient(), {"resourceType": "QuestionnaireResponse", "item": [ANSWER], **SUBJECT}], DISCLOSED),
     ],
-    ids=range(7),
+    ids=range(12),
 )
 @pytest.mark.parametrize("write", [lambda given: json.dumps(bundle(*given)), lambda given: ndjson(*given)])
 def test_every_resource_about_the_patient_is_searched(write, resources, expected):
@@ -292,8 +345,22 @@ def test_any_cell_of_a_row_can_hold_the_name():
     assert read(f"MRN,Name,Test,Result\n{OURS},Sodium,NA,140\n").case_ids == {"CTP-002"}
 
 
-def test_a_stranger_who_has_kept_a_test_patients_name_from_a_merge_is_not_read():
-    merged = message(pid(name=f"DOE^{MARKER}^^^^^L~{FAMILY}^CSYN-BASIL^^^^^A"))
+def test_a_column_with_the_test_family_name_in_most_rows_holds_the_name():
+    rows = f"{OURS},DOE JO,{MARKER}\nCSYN-CTP-003,{FAMILY},he/him\n"
+
+    assert refused(f"MRN,Who,Pronouns\n{rows}").code == "identifier_collision"
+    assert MARKER not in read(f"MRN,Who,Pronouns\n{rows}", other_patients="skip").model_dump_json()
+    assert len(read(f"MRN,Comment,Pronouns\n{rows}CSYN-CTP-004,late,\n").case_ids) == 3
+
+
+def test_a_given_name_alone_can_be_someone_elses():
+    assert refused(f"MRN,First name\n{OURS},JO\n").code == "identifier_collision"
+    assert read(f"MRN,First name\n{OURS},CSYN-BASIL\n").case_ids == {"CTP-002"}
+
+
+@pytest.mark.parametrize("kind", ["L", "D", ""])
+def test_a_stranger_who_has_kept_a_test_patients_name_from_a_merge_is_not_read(kind):
+    merged = message(pid(name=f"DOE^{MARKER}^^^^^{kind}~{FAMILY}^CSYN-BASIL^^^^^A"))
 
     assert refused(merged).code == "identifier_collision"
     assert read(message(pid(name=f"DOE^JO^^^^^M~{FAMILY}^CSYN-BASIL^^^^^L"))).case_ids == {"CTP-002"}
@@ -313,6 +380,8 @@ def test_an_observation_about_an_exported_stranger_is_not_ours_though_its_identi
     [
         ("MRG|777||||||DOE^JO", False),
         ("MRG|777", False),
+        (f"MRG|777||||||DOE^JO~{FAMILY}^X^^^^^A", False),
+        ("MRG|||ACCOUNT1", True),
         (f"MRG|777||||||{FAMILY}^X", True),
         ("MRG|CSYN-CTP-003", True),
     ],
@@ -327,6 +396,25 @@ def test_a_second_table_is_refused_though_other_patients_are_skipped():
     table = f"MRN,Sex\n{OURS},M\nPronouns,MRN\nhe/him,{OURS}\n"
 
     assert refused(table, other_patients="skip").code == "malformed_table"
+
+
+def test_a_test_patient_in_the_wrong_column_is_refused_though_other_patients_are_skipped():
+    assert refused(f"MRN,Sex\n1,{OURS}\n", other_patients="skip").code == "malformed_table"
+    assert read(f"MRN,Sex\n1,M\n{OURS},M\n", other_patients="skip").case_ids == {"CTP-002"}
+
+
+@pytest.mark.parametrize(
+    ("more", "is_kept"),
+    [
+        (message("QRD|20270102|R|I|1|||1^RD|777^DOE^JO", kind="QRY^A19"), False),
+        ("ERROR at PID|1||777||DOE^JO\r", False),
+        (message("MSA|AA|1", kind="ACK"), True),
+    ],
+)
+def test_evidence_is_not_kept_if_it_may_name_someone_outside_a_pid(site, more, is_kept):
+    site.write("evidence/b1/registration/more.hl7", message(pid()) + more)
+
+    assert cli("evidence", "keep", site.pathway, "--build", "b1").code == (0 if is_kept else 2)
 
 
 ORDER = export("hl7v2", chart("CTP-002"), stages=("orders",))

@@ -12,7 +12,7 @@ from contextsafe.importers.fhir.entries import DELETED, Entry
 from contextsafe.importers.fhir.joining import Collected, as_cases, joined_records
 from contextsafe.importers.fhir.json_documents import HIDING_ESCAPES, is_one_per_line, json_entries
 from contextsafe.importers.fhir.links import Node, id_in, key_in
-from contextsafe.importers.fhir.mentions import mentions
+from contextsafe.importers.fhir.mentions import actors_in, mentions, references_to_people
 from contextsafe.importers.fhir.nodes import LINKS, NodeMaker, bare_node, is_xml, patient_links, scope_of
 from contextsafe.importers.fhir.paging import missing_pages, page_of
 from contextsafe.importers.fhir.resource import Resource, patient_named_by, patient_of
@@ -210,11 +210,11 @@ class _Collector:
 
     def _searched(self, entry: Entry, part: Part, doubts: set[str] | None) -> Node | None:
         """Any other resource about a test patient, if it may hold what the boundary must not carry."""
-        resource = entry.resource
-        url = reference(resource.get("subject") or resource.get("patient") or resource.get("beneficiary"))
-        if id_in(url) not in self.our_ids:
-            if url and doubts is not None:
-                doubts.add(id_in(url))
+        urls = [reference(target) for target in (*references_to_people(entry.resource), *actors_in(entry.resource))]
+        url = next((url for url in urls if id_in(url) in self.our_ids), None)
+        if url is None:
+            if doubts is not None:
+                doubts.update(id_in(url) for url in urls if url)
             return None
         if node := self._nodes.searched(entry, part):
             node.subject = url

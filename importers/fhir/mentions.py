@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextsafe.importers.fhir.elements import Json, many, reference, text
 from contextsafe.importers.fhir.entries import Entry
 from contextsafe.importers.fhir.links import id_in, without_version
-from contextsafe.importers.fhir.resource import Resource, identifiers_of, patient_of
+from contextsafe.importers.fhir.resource import Resource, identifiers_of, patient_named_by, patient_of
 from contextsafe.importers.record import Identifier, Name, Patient
 from contextsafe.importers.streams import Part, unchecked
 
@@ -26,7 +26,7 @@ def mentions(entries: Iterable[Entry], part: Part, admitted_ids: set[str]) -> It
         if (kind := entry.resource.get("resourceType")) in _WRAPPERS:
             raise unchecked(f"a {kind} resource").inside(entry.pointer)
         people = _described(entry.resource)
-        for target in _references_to_people(entry.resource):
+        for target in references_to_people(entry.resource):
             people += _referred_to(target, admitted_ids)
         for person in people:
             yield Resource(entry.resource, part.place(entry.pointer), person)
@@ -56,14 +56,15 @@ def _referred_to(target: Json, admitted_ids: set[str]) -> list[Patient]:
     if id_in(url) in admitted_ids:
         return []
     last_word = Identifier(re.split(r"[/=|]|%7C", url)[-1])
-    return [Patient((*identifiers_of(target), Identifier(url), last_word))]
+    return [Patient((*identifiers_of(target), Identifier(url), last_word), patient_named_by(target).names)]
 
 
-def _references_to_people(resource: Json) -> Iterator[Json]:
+def references_to_people(resource: Json) -> Iterator[Json]:
     """The resource's subject, links and members, and any other reference to a person, such as a participant."""
     for key in _ABOUT_A_PATIENT:
         yield from many(resource.get(key))
     yield from _listed_people(resource)
+    yield from (actor for actor in actors_in(resource) if not reference(actor) and not _type_of(actor))  # Anyone.
     # Contained resources and a Bundle's entries come by themselves.
     passed_over = ("contained", "entry" if resource.get("resourceType") == "Bundle" else None)
     waiting = [value for key, value in resource.items() if key not in passed_over]
@@ -72,6 +73,10 @@ def _references_to_people(resource: Json) -> Iterator[Json]:
             if ("reference" in element or "identifier" in element) and _type_of(element) in _PEOPLE:
                 yield element
             waiting += element.values()
+
+
+def actors_in(resource: Json) -> list[Json]:
+    return [actor for participant in many(resource.get("participant")) for actor in many(participant.get("actor"))]
 
 
 def _listed_people(resource: Json) -> list[Json]:

@@ -18,7 +18,8 @@ _TAKEN = re.compile(
     r"|_?value(?!Attachment).*"
 )
 _TAKEN_SUB_EXTENSIONS = ("value", "period", "effectivePeriod", "type", "sourceDocument", "supportingInfo")
-_ABOUT_OTHERS = ("RelatedPerson", "FamilyMemberHistory", "contact", "contained")
+_ABOUT_OTHERS = {"RelatedPerson", "FamilyMemberHistory", "Practitioner", "PractitionerRole", "contact"}
+_ABOUT_OTHERS |= {"generalPractitioner", "requester", "performer", "resultsInterpreter", "recorder", "author"}
 _TAG = re.compile(r"<[^<>]*>")
 
 
@@ -31,13 +32,9 @@ class Resource(Record):
 
     def text(self) -> Iterator[Field]:
         """A name or an extension is pointed at. Anything else has the resource's own pointer."""
-        for key, element in self._resource.items():
-            is_anothers = key in _ABOUT_OTHERS or self.feed in _ABOUT_OTHERS
-            items = enumerate(many(element)) if key in ("name", "extension") else [(None, element)]
-            for index, item in items:
-                pointer = "" if index is None else f"/{key}/{index}"
-                for path, written in _leaves(item, f"{self.feed}.{key}"):
-                    yield Field(path, pointer, written, is_anothers)
+        yield from _text_of(self._resource, self.feed)
+        for contained in many(self._resource.get("contained")):
+            yield from (field._replace(pointer="") for field in _text_of(contained, f"{self.feed}.contained"))
 
     def narrative(self) -> list[Field]:
         div = _leaves(one(self._resource.get("text")).get("div"), ".div")
@@ -91,7 +88,7 @@ def patient_named_by(subject: Json) -> Patient:
         identifiers.append(Identifier(value, (system,)))
     # It is the only name there is to check an entry of [patients] against.
     shown = text(subject.get("display"))
-    return Patient(tuple(identifiers), (Name(shown, shown),))
+    return Patient(tuple(identifiers), (Name(shown, shown),) if shown.casefold() != "patient" else ())
 
 
 def identifiers_of(holder: Json) -> list[Identifier]:
@@ -117,7 +114,32 @@ def _name(name: Json, pointer: str) -> Name:
         end=period_facets("", text(one(name.get("period")).get("end"))).get("end"),
         carrier="Patient.name",
         pointer=pointer,
+        is_alias=name.get("use") == "anonymous",
     )
+
+
+def _text_of(resource: Json, root: str) -> Iterator[Field]:
+    is_about_another = text(resource.get("resourceType")) in _ABOUT_OTHERS
+    for key, element in resource.items():
+        is_anothers = is_about_another or key in _ABOUT_OTHERS
+        items = enumerate(many(element)) if key in ("name", "extension") else [(None, element)]
+        for index, item in items if key != "contained" else ():
+            pointer = "" if index is None else f"/{key}/{index}"
+            for path, written in _leaves(item, f"{root}.{key}"):
+                yield Field(path, pointer, written, is_anothers)
+    yield from () if is_about_another else _answers(resource, root)
+
+
+def _answers(element: Json, path: str) -> Iterator[Field]:
+    """The answers of an observation or a questionnaire, each under its question."""
+    label = " ".join(written for _, written in _leaves([element.get("code"), element.get("linkId")], path))
+    for key, child in element.items():
+        if key == "answer" or key.startswith("value"):
+            question = f"{label} {text(element.get('text'))}"
+            yield from (Field(at, "", written, label=question) for at, written in _leaves(child, f"{path}.{key}"))
+        elif key in ("item", "component"):
+            for item in many(child):
+                yield from _answers(item, f"{path}.{key}")
 
 
 def _leaves(element: object, path: str) -> Iterator[tuple[str, str]]:

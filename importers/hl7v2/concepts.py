@@ -46,6 +46,8 @@ _NAME_USES = {
     **dict.fromkeys(("L", "R"), "legal"),
     **dict.fromkeys(("NOUSE", "BAD", "B", "M"), "old"),
 }
+# Assigned, adopted, licensing, also known as, pseudonym and the like: other names by which a record can be found.
+_ALIASES = ("A", "C", "F", "I", "K", "MSK", "NAV", "NB", "REL", "S", "T")
 _NOT_NUMBERS = ("CE", "CWE", "CNE", "DT", "DTM", "TS", "TM", "CX", "XTN", "TN")
 # In OBR-25 these mean some results and a correction, neither of them final. In OBX-11, A means amended.
 _NOT_FINAL_IN_AN_ORDER = {"A": "P", "M": "P"}
@@ -99,6 +101,7 @@ class ConceptReader:
                 end=_name_period(segment.syntax, name).get("end"),
                 carrier=f"{segment.name}-{number}",
                 pointer=f"{segment.pointer(number)}[{repeat}]",
+                is_alias=text(name, 7).upper() in _ALIASES,
             )
 
     def _names(self, pid: Segment) -> Iterator[AnyRawValue]:

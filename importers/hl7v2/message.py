@@ -23,6 +23,8 @@ _QUOTED_WHOLE["OBX"] = {1, 14, 19, *FIELDS_READ["OBX"]}
 _QUESTION_FIELDS = {"OBX": 3, "GSP": 4}
 # Where another person's segment gives their relationship to the patient, and the codes for "self".
 _RELATIONSHIP_FIELDS = {"NK1": 3, "GT1": 11, "IN1": 17}
+# The segments and fields that name staff, who may give pronouns of their own.
+_STAFF = {"ROL", "PRT", "PRD", "CTD", "PD1-4", "PV1-7", "PV1-8", "PV1-9", "PV1-17", "ORC-10", "ORC-12", "OBR-16"}
 _SELF = ("SEL", "SELF", "18")
 # These go on describing the person whom the segment before them introduced.
 _OF_THE_SAME_PERSON = ("GSP", "GSR", "IN2", "IN3", "NTE", "ZNK", "ZGT", "ZIN")
@@ -70,7 +72,8 @@ class Message(Record):
             elif name not in _OF_THE_SAME_PERSON:
                 is_anothers = False
             for field in self._fields(name, fields, segment):
-                yield field._replace(is_anothers=True) if is_anothers else field
+                is_staffs = name in _STAFF or field.name in _STAFF
+                yield field._replace(is_anothers=True) if is_anothers or is_staffs else field
 
     def fields_of(self, lines: list[str]) -> Iterator[Field]:
         """The fields of those of these segments that are this patient's."""
@@ -101,12 +104,14 @@ class Message(Record):
         syntax = self._syntax
         for number, written in enumerate(fields, 2 if name == "MSH" else 1):
             for repeat in syntax.repeats(written):
-                place = f"{name}-{number}"
+                place, label = f"{name}-{number}", ""
                 if (name, number) == ("PID", 5):
                     place += f":{syntax.text(repeat, 7)}"
                 elif number == 5 and name in _QUESTION_FIELDS:
-                    place = f"{name}:{syntax.text(fields[_QUESTION_FIELDS[name] - 1])}"
-                yield Field(place, f"{segment}-{number}", syntax.unescape(repeat.replace(syntax.component, "^")))
+                    label = fields[_QUESTION_FIELDS[name] - 1]
+                    place = f"{name}:{syntax.text(label)}"
+                text = syntax.unescape(repeat.replace(syntax.component, "^"))
+                yield Field(place, f"{segment}-{number}", text, label=label)
 
     def quote(self, pointer: str, carrier: str) -> str:
         syntax, match = self._syntax, _POINTER.fullmatch(pointer)

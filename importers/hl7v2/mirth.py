@@ -12,7 +12,7 @@ from contextsafe.contracts.readings import NEVER_SENT, VIA, Undelivered
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
 from contextsafe.importers.hl7v2.framing import HEADER
 from contextsafe.importers.hl7v2.message import Message
-from contextsafe.importers.hl7v2.reader import MessageReader
+from contextsafe.importers.hl7v2.reader import MessageReader, route
 from contextsafe.importers.hl7v2.xml_form import as_er7, holds_v2, is_v2_as_xml
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.streams import Part, Stream, unchecked
@@ -43,6 +43,7 @@ def records(part: Part, intake: Intake) -> Iterator[Message]:
             undelivered = _undelivered(connector, choice)
             # What gets no further than the source is lost to every destination.
             destination = "" if undelivered and _id(connector) == _SOURCE else f"{VIA}{_id(connector)[:9]}"
+            destination += route("channel", message.findtext("channelId") or connector.findtext("channelId", ""))
             if undelivered in NEVER_SENT:
                 messages = _unsent(connector, message, part, pointer, where, intake, destination)
             elif content := _content(connector, number, choice):

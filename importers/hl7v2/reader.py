@@ -11,9 +11,10 @@ from functools import lru_cache, partial
 from operator import itemgetter
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey, Update
+from contextsafe.contracts.readings import ROUTE_MARK, AnyRawValue, Content, OrderKey
 from contextsafe.contracts.terminology import RESULT_MESSAGES
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
+from contextsafe.importers.hl7v2.acks import LONGEST_CONTROL_ID, REFUSING, answers_nothing, reply_in
 from contextsafe.importers.hl7v2.concepts import FIELDS_READ, ConceptReader
 from contextsafe.importers.hl7v2.framing import HEADER, PATIENT_SEGMENT, Block, Frames
 from contextsafe.importers.hl7v2.groups import (
@@ -26,24 +27,32 @@ from contextsafe.importers.hl7v2.groups import (
 )
 from contextsafe.importers.hl7v2.message import Message, PatientSegments
 from contextsafe.importers.hl7v2.syntax import Syntax, split_message
-from contextsafe.importers.hl7v2.updates import DELETES_THE_PATIENT, is_cancelled, is_given_whole, is_on_hold, update_of
+from contextsafe.importers.hl7v2.updates import (
+    DELETES_THE_PATIENT,
+    ORDER_REPLIES,
+    is_cancelled,
+    is_on_hold,
+    update_of,
+    update_of_order,
+)
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, Coded
 from contextsafe.importers.record import Field, Identifier, Patient
-from contextsafe.importers.replies import Reply
+from contextsafe.importers.replies import fingerprint
 from contextsafe.importers.selection import Selector, plain_run
-from contextsafe.importers.streams import Part
+from contextsafe.importers.streams import Part, unchecked
 from contextsafe.importers.times import moment
 from contextsafe.importers.whole_record import MentionFinder
 
 # The segments that differ from one resend to the next, each with its fields that can hold staging's own numbers.
 _VARYING = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,), "OBX": ()}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
-_REFUSING = ("AE", "AR", "CE", "CR")
 _TYPE_CODE = re.compile("[A-Z0-9]{3}")
+_ANY_PID = re.compile(rb"(?<![A-Za-z|^])PID\|")
 _NO_TYPE = "???"
-_NOTE_TYPES = ("TX", "FT")
-_LONGEST_CONTROL_ID = 200
+_ANOTHER_NUMBER = "?"
+_NOTE_TYPES = ("TX", "FT", "ST")
+_ABOUT_NOBODY = ("MSH", "MSA", "ERR", "SFT", "UAC", "NCK", "NSC", "NST", "BTS", "FTS", "BHS", "FHS")
 _LAST_TIME_FIELD = 22
 _NO_HEADER = [""] * 11
 
@@ -68,55 +77,58 @@ class MessageReader:
         self._keep = {name: itemgetter(0, *fields) for name, fields in self._numbers.items()}
         self._padding = [""] * max(_LAST_TIME_FIELD, *map(max, numbers.values()))
         needles = [*map(plain_run, self._gate.clues()), *_HIDING_ESCAPES, *map(plain_run, intake.awaited)]
-        needles += [f"MSA|{code}".encode() for code in _REFUSING]
+        needles += [*(f"MSA|{code}".encode() for code in REFUSING), *map(plain_run, self._gate.roster.order_owners)]
         self._selector = Selector(needles if self._gate.skip_others else None)
         self._patients = lru_cache(maxsize=4096)(self._read_patients)
         self._recurring = lru_cache(maxsize=4096)(self._fields_read)
         self._header = lru_cache(maxsize=256)(_read_header)
 
     def messages(self, part: Part, destination: str = "") -> Iterator[Message]:
-        """A record for each patient of each message. One `destination` cannot make up for another's loss."""
+        """A record for each patient of each message. With no `destination`, MSH-5 and MSH-6 tell those apart."""
         frames = Frames(part.stream)
+        above = (-1, "")  # The number and the control id of the last message that had a patient.
+        earlier = b""
         for block in frames:
             ends = [*block.starts[1:], len(block.data)]
             for index in self._choose(block, ends):
                 number = block.before + index + 1
                 try:
+                    written = block.data[block.starts[index] : ends[index]]
                     syntax, lines = split_message(
-                        block.data[block.starts[index] : ends[index]],
+                        written,
                         part.codec,
                         ends_file=block.is_last and index == len(ends) - 1,
                         length_prefixed=frames.length_prefixed,
                     )
                     header = lines[0].split(syntax.field, 11) + _NO_HEADER  # MSH-1 is the separator: MSH-n is at n - 1.
-                    event, message_type, production_field = self._header(syntax, header[8], header[10])
+                    event, feed, message_type, production_field = self._header(
+                        syntax, header[8], header[10], destination or route(header[4], header[5])
+                    )
                     fields, result_times, notes = self._cut_down(syntax, lines)
                     patients = self._patients(syntax, event, fields)
+                    if self._intake.reads_everything:
+                        _refuse_unchecked(syntax, lines, written, len(patients))
                 except Refusal as refusal:
                     raise refusal.inside(f"message {number}") from None
                 if not patients or lines[1].startswith("MSA"):
                     self._intake.counts["without_patient"] += not patients
-                    self._tell_of_reply(syntax, header, lines, part)
+                    if (reply := reply_in(syntax, header, lines, part.source.sha256)) and self._intake.hear_reply:
+                        is_next = reply.is_refusal and above[0] == number - 1
+                        if is_next and answers_nothing(reply, earlier, block.data):
+                            reply = reply._replace(control_id=above[1])
+                        self._intake.hear_reply(reply)
                 for segments in patients:
                     message = Message(syntax, lines, segments, result_times)
                     message.place = part.place(f"message[{number}]")
-                    message.feed, message.sent = event[:3] + destination, moment(header[6])
+                    message.feed, message.sent = feed, moment(header[6])
                     message.message_type, message.production_field = message_type, production_field
-                    message.control_id = header[9].strip()[:_LONGEST_CONTROL_ID]
+                    message.control_id = header[9].strip()[:LONGEST_CONTROL_ID]
+                    above = number, message.control_id
                     if notes:
                         message.prose = self._intake.reader(MentionFinder).of_prose("note", message.fields_of(notes))
                     yield message
+            earlier = block.data
         self._intake.counts["missing_parts"] += frames.lacks_messages
-
-    def _tell_of_reply(self, syntax: Syntax, header: list[str], lines: list[str], part: Part) -> None:
-        for line in lines:
-            if line.startswith("MSA") and self._intake.hear_reply:
-                _, code, control_id, *_ = (field.strip() for field in [*line.split(syntax.field), "", ""])
-                sender, sent = " ".join(header[2:4]), moment(header[6])
-                control_id, is_commit = control_id[:_LONGEST_CONTROL_ID], code.startswith("C")
-                self._intake.hear_reply(
-                    Reply(control_id, code in _REFUSING, is_commit, sender, sent, part.source.sha256)
-                )
 
     def _choose(self, block: Block, ends: list[int]) -> list[int]:
         """The messages to take apart. The others are only counted."""
@@ -159,10 +171,10 @@ class MessageReader:
             for number in _VARYING[name]:
                 if (written := fields[number]) and known is not None and syntax.escape not in written:
                     pieces = written.replace(syntax.subcomponent, syntax.component).split(syntax.component)
-                    fields[number] = "" if known.isdisjoint(pieces) else written
+                    fields[number] = _ANOTHER_NUMBER if known.isdisjoint(pieces) else written
             kept.append(separator.join(self._keep[name](fields)))
-        # Few notes have a former name, and no other is of interest.
-        if notes and not self._gate.former_names.found_in(syntax.unescape(" ".join(notes))):
+        # Few notes name the patient, and no other is of interest.
+        if notes and not self._gate.given_names.found_in(syntax.unescape(" ".join(notes))):
             notes = []
         return tuple(kept), result_times, notes
 
@@ -171,13 +183,19 @@ class MessageReader:
 
     def _read_patients(self, syntax: Syntax, event: str, kept: tuple[str, ...]) -> list[PatientSegments]:
         split = (line.split(syntax.field) for line in kept)
-        segments = ((name, dict(zip(self._numbers[name], fields, strict=True))) for name, *fields in split)
+        segments = [(name, dict(zip(self._numbers[name], fields, strict=True))) for name, *fields in split]
+        read = partial(self._cancellations if event.startswith(ORDER_REPLIES) else self._contents, event)
+        if all(name != "PID" for name, _ in segments):  # A cancellation may name only the order.
+            numbers = [syntax.text(fields[2]) for name, fields in segments if name in ("ORC", "OBR")]
+            owners = set(filter(None, map(self._gate.roster.order_owners.get, numbers)))
+            segments[:0] = [("PID", {3: owners.pop()})] if len(owners) == 1 else []
+            read = partial(self._cancellations, event)
         groups = patient_groups(segments, syntax, orc_may_follow=event.startswith(("OUL", "OPU")))
-        read = partial(self._contents, event)
         patients = [PatientSegments(self._patient(group), group, read) for group in groups]
         # A file that is kept holds whoever was merged away too.
         for group in groups if self._intake.reads_everything else ():
-            patients += [PatientSegments(self._merged_away(mrg), group, lambda _: ()) for mrg in group.named("MRG")]
+            merged = (person for mrg in group.named("MRG") for person in self._merged_away(mrg))
+            patients += [PatientSegments(person, group, lambda _: ()) for person in merged]
         return patients
 
     def _patient(self, group: PatientGroup) -> Patient:
@@ -193,12 +211,16 @@ class MessageReader:
                 identifiers += _identifiers(mrg, 1) + _identifiers(mrg, 4)
         return Patient(tuple(identifiers), names, Field("PID-7", pid.pointer(7), pid.text(7)))
 
-    def _merged_away(self, mrg: Segment) -> Patient:
-        """A duplicate of a test patient has a number of staging's own, so its name may vouch for it."""
-        identifiers, names = _identifiers(mrg, 1) + _identifiers(mrg, 4), tuple(self._concepts.names(mrg, 7))
+    def _merged_away(self, mrg: Segment) -> list[Patient]:
+        """A duplicate of a test patient has a number of staging's own, so its names vouch for it, each by itself."""
+        identifiers = tuple(_identifiers(mrg, 1) + _identifiers(mrg, 4))
+        names = [name for name in self._concepts.names(mrg, 7) if name.family or name.given]
         if self._gate.has_a_test_name(names):
-            identifiers = [Identifier(min(self._gate.roster.trusted))]
-        return Patient(tuple(identifiers), names)
+            return [Patient((Identifier(min(self._gate.roster.trusted)),), (name,)) for name in names]
+        return [Patient(identifiers, tuple(names))] if names or any(value for value, _ in identifiers) else []
+
+    def _cancellations(self, event: str, group: PatientGroup) -> tuple[Content, ...]:
+        return tuple(replace(content, values=()) for content in self._contents(event, group)[1:] if content.is_void)
 
     def _contents(self, event: str, group: PatientGroup) -> tuple[Content, ...]:
         if event.startswith(_NO_TYPE):
@@ -206,29 +228,51 @@ class MessageReader:
         values: dict[OrderGroup | None, list[AnyRawValue]] = {order: [] for order in (None, *group.orders)}
         for value, order in self._concepts.read(group):
             values[order].append(value)
-        update = update_of(event, group)
         carries = (ALL_OF_AN_SPCU, ALL_OF_A_RESULT) if event.startswith(RESULT_MESSAGES) else (ALL_OF_AN_SPCU,)
         orders = []
         for order in group.orders:
             test = order.heads["OBR"].coded(4) if "OBR" in order.heads else Coded()
             ids = self._gate.kept_ids(head.text(number) for number in (2, 3) for head in order.heads.values())
-            key = OrderKey(ids, test.codes, None, self._concepts.specimens(order), self._gate.tests_named(test.text))
-            own = update if is_given_whole(order) else Update(event)
-            content = Content(carries, tuple(values[order]), key, update=own, is_void=is_cancelled(order))
+            key = OrderKey(
+                ids=ids,
+                tests=test.codes,
+                specimens=self._concepts.specimens(order),
+                also_named=self._gate.tests_named(test.text),
+                lacks_a_number=not any(head.text(2) for head in order.heads.values()),
+            )
+            update = update_of_order(event, order)
+            content = Content(carries, tuple(values[order]), key, update=update, is_void=is_cancelled(order))
             orders.append(replace(content, undelivered="pending") if is_on_hold(order) else content)
         sent_with = tuple(order.order for order in orders if order.order and order.update and order.update.is_whole)
-        is_deleted = event == DELETES_THE_PATIENT
+        update, is_deleted = update_of(event, group), event == DELETES_THE_PATIENT
         patient = Content(ALL_OF_A_PATIENT, tuple(values[None]), update=update, sent_with=sent_with, is_void=is_deleted)
         return patient, *orders
 
 
-def _read_header(syntax: Syntax, written: str, processing: str) -> tuple[str, tuple[str, str], str]:
-    """From MSH-9 and MSH-11: a type and event that are fit to be stored, both as written, and the production field."""
+def _refuse_unchecked(syntax: Syntax, lines: list[str], written: bytes, patients: int) -> None:
+    """A line of a log may quote a PID, and a query names a patient without one. An acknowledgement names nobody."""
+    if len(_ANY_PID.findall(written)) > patients:
+        raise unchecked("a line that quotes a PID segment")
+    if not patients and any(syntax.segment_line.match(line) and line[:3] not in _ABOUT_NOBODY for line in lines):
+        raise unchecked("a message with no PID")
+
+
+@lru_cache(maxsize=256)
+def route(*names: str) -> str:
+    """Tells receivers or channels apart."""
+    written = " ".join(names).strip().upper()
+    return f"{ROUTE_MARK}{fingerprint(written):08x}" if written else ""
+
+
+def _read_header(
+    syntax: Syntax, written: str, processing: str, destination: str
+) -> tuple[str, str, tuple[str, str], str]:
+    """From MSH-9 and MSH-11: the event and feed as they are stored, the type as written, and the production field."""
     kind, event = (syntax.text(written, component).upper() for component in (1, 2))
     stored = kind if _TYPE_CODE.fullmatch(kind) else _NO_TYPE
     if _TYPE_CODE.fullmatch(event):
         stored += f"^{event}"
-    return stored, (kind, event), "MSH-11" if syntax.text(processing).upper() == "P" else ""
+    return stored, stored[:3] + destination, (kind, event), "MSH-11" if syntax.text(processing).upper() == "P" else ""
 
 
 def _identifiers(segment: Segment, number: int, component: int = 1) -> list[Identifier]:

@@ -18,8 +18,10 @@ _ROUNDED_BY_A_SPREADSHEET = re.compile(r"[0-9][.,][0-9]+E\+[0-9]+", re.IGNORECAS
 _DAY_NUMBER = re.compile(r"[0-9]{5}(?:[.,][0-9]+)?")
 _RESULT_FACETS = {"value": "value", "unit": "unit", "flag": "flag", "range": "range", "low": "range", "high": "range"}
 _OF_AN_ORDER = (SPCU, LAB)
-_CANCELLED = ("ca", "dc", "x", "cancelled", "canceled", "discontinued", "revoked")
-_RETIRED = ("inactive", "deleted", "merged", "entered-in-error", "false", "no", "n")
+_CANCELLED = re.compile(r"^(ca|dc|x)$|cancel|discontinu|revoked|reject|void|deleted|in.error")
+_ON_HOLD = re.compile(r"^hd$|\bhold\b|\bheld\b")
+_RETIRED = re.compile(r"inactive|deleted|merged|retired|in.error")
+_NO = ("false", "f", "no", "n", "0", "i")
 
 # A row's text, by the name that `fields` has for each column.
 Cells = dict[str, str]
@@ -36,7 +38,7 @@ class CellReader:
     def contents(self, cells: Cells) -> tuple[Content, ...]:
         """The patient's, and the order's if the row names one."""
         values = self._values(cells)
-        is_retired = fold(cells.get("patient_status", "")) in _RETIRED
+        is_retired = self._is_retired(self.field("patient_status", cells))
         if not any(cells.get(name) for name in ("order", "test", "analyte")):
             return (Content(self._patient_carries, tuple(values), is_void=is_retired),)
         of_patient = tuple(value for value in values if value.concept not in _OF_AN_ORDER)
@@ -44,10 +46,17 @@ class CellReader:
         order = OrderKey(self._gate.kept_ids([cells.get("order", "")]), (cells["test"],) if cells.get("test") else ())
         # In a table of orders alone, the status is the order's.
         status = cells.get("order_status") or ("" if "value" in cells else cells.get("status", ""))
+        is_void, is_held = bool(_CANCELLED.search(fold(status))), _ON_HOLD.search(fold(status))
         return (
             Content(self._patient_carries, of_patient, is_void=is_retired),
-            Content(self._order_carries, of_order, order, is_void=fold(status) in _CANCELLED),
+            Content(self._order_carries, of_order, order, is_void=is_void, undelivered="pending" if is_held else None),
         )
+
+    def _is_retired(self, status: Field | None) -> bool:
+        """Under another heading than Active, I may be an inpatient and N a new one."""
+        if status is None:
+            return False
+        return bool(_RETIRED.search(fold(status.text))) or ("active" in fold(status.name) and fold(status.text) in _NO)
 
     def names(self, cells: Cells) -> Iterator[Name]:
         """Each column that holds part of a name gives a name of its own, so that a fault is told in its column."""

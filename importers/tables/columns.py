@@ -51,8 +51,8 @@ _OTHER_HEADINGS = {
 }
 # These only add to what a row says. Of two such columns the first is read, so that neither refuses the table.
 _FURTHER_HEADINGS = {
-    "birth_date": "dob, date of birth, patient dob",
-    "title": "prefix, name prefix, salutation, honorific",
+    "birth_date": "dob, date of birth, patient dob, birth dt",
+    "title": "prefix, name prefix, salutation, honorific, patient title",
     "middle_name": "middle, middle names, patient middle name",
     "display_name": "patient display name",
     "patient_status": "active, record status",
@@ -60,6 +60,7 @@ _FURTHER_HEADINGS = {
 }
 # Where no column is known to hold the name, one of these is held against the identifier.
 LIKELY_NAME_HEADINGS = {"name", "patname", "ptname", "personname", "patientfullname", "lname", "patlastname"}
+LIKELY_NAME_HEADINGS |= {"clientname", "patfullname", "patfullnm", "namelastfirst"}
 _EITHER_SEX_OR_IDENTITY = {"gender", "patientgender", "gendercode", "sexgender"}
 
 

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from operator import itemgetter
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import Content
+from contextsafe.contracts.readings import Content, Mention
 from contextsafe.contracts.spreadsheet import HEADER_WITHIN_ROWS, heading_key
 from contextsafe.contracts.text import to_day
 from contextsafe.importers.intake import Intake
@@ -17,10 +17,12 @@ from contextsafe.importers.streams import Part
 from contextsafe.importers.tables.cells import CellReader, Cells
 from contextsafe.importers.tables.columns import LIKELY_NAME_HEADINGS, Headings
 from contextsafe.importers.times import moment
+from contextsafe.importers.whole_record import MentionFinder
 
 _DIGIT = re.compile("[0-9]")
 _TOTAL = re.compile(r"(?:grand )?totals?(?: \w+)?:?", re.IGNORECASE)
 _TYPED_TIME = re.compile(r"(.+?),? +([0-9]{1,2})((?::[0-9]{2}){1,2}) ?(?:([AP])M)?", re.IGNORECASE)
+_ROWS_THAT_SHOW_THE_NAME = 200
 _RESULT_COLUMNS = ("value", "unit", "range", "low", "high", "flag")
 
 
@@ -57,30 +59,39 @@ class Table:
         self.time_column = found.pop("time", [None])[0]
         self.columns = {name: indexes[0] for name, indexes in found.items()}
         self._number_columns = [self.columns[name] for name in ("order", "specimen") if name in self.columns]
-        self._other_names = self._columns_with_a_name()
+        self._family_column = self.columns.get("family_name", self.id_columns[0])
+        self._trusted = frozenset(self._gate.roster.trusted)
+        read = {*self.id_columns, *self.columns.values()}
+        self.unread_columns = [index for index in range(len(header)) if index not in read]
         # A row gets one more cell at its end, for a name that stands in a column that is not read.
         self._cells_read = itemgetter(-1, *self.id_columns, *self.columns.values())
         self._reader = CellReader(intake.gate, header, self.columns, decimal_comma)
         self.patient = lru_cache(maxsize=8192)(self._patient)
         self.contents = lru_cache(maxsize=8192)(lambda read: self._reader.contents(self._named(read)))
 
-    def _columns_with_a_name(self) -> list[int] | None:
-        """The columns that are likely to hold the patient's name. None if one is known to."""
-        if self.columns.keys() & {"family_name", "full_name"}:
-            return None
-        headings = {index: heading_key(heading) for index, heading in enumerate(self.header)}
-        # Beside a result, "Name" is as likely to be the test's.
-        likely = LIKELY_NAME_HEADINGS - ({"name"} if "value" in self.columns else set())
-        return [
-            index for index, heading in headings.items() if heading in likely and index not in self.columns.values()
-        ]
-
     def records(self, rows: Iterator[tuple[int, list[str]]], part: Part, prefix: str) -> Iterator["Row"]:
-        """The rows that are records. One that is plainly another patient's is only counted."""
+        """The rows that are records."""
+        candidates = self._not_passed_over(rows)
+        top = list(islice(candidates, _ROWS_THAT_SHOW_THE_NAME))
+        name_columns = self._columns_with_a_name([row for _, row, _ in top])
+        above = None
+        for number, row, follows_another_patient in chain(top, candidates):
+            try:
+                above = self._record(row, None if follows_another_patient else above, name_columns)
+            except Refusal as refusal:
+                raise refusal.inside(f"row {number}") from None
+            if above:
+                above.place = part.place(f"{prefix}row[{number}]")
+                if self.unread_columns:
+                    above.prose = self._prose_of(above)
+                yield above
+
+    def _not_passed_over(self, rows: Iterator[tuple[int, list[str]]]) -> Iterator[tuple[int, list[str], bool]]:
+        """A row that is plainly another patient's is only counted. Each other says whether it follows such a row."""
         width, passes_over = len(self.header), self._gate.passes_over
         first_id, *more_ids = self.id_columns
-        family = self.columns.get("family_name", first_id)
-        passed_over, above = 0, None
+        family, has_no_test_identifier = self._family_column, self._trusted.isdisjoint
+        passed_over = passed_over_before = 0
         for number, row in rows:
             # A cell out of place would shift the identifier, so only a regular row is passed over unseen.
             if (
@@ -89,30 +100,48 @@ class Table:
                 and (identifier[-1].isdigit() or _DIGIT.search(identifier))  # It is no heading.
                 and passes_over(identifier, row[family])
                 and (not more_ids or all(passes_over(row[index].strip(), "") for index in more_ids))
+                and has_no_test_identifier(row)
             ):
                 passed_over += 1
-                above = None
             elif self._is_a_record(row):
-                try:
-                    above = self._record(row, above)
-                except Refusal as refusal:
-                    raise refusal.inside(f"row {number}") from None
-                if above:
-                    above.place = part.place(f"{prefix}row[{number}]")
-                    yield above
+                yield number, row, passed_over > passed_over_before
+                passed_over_before = passed_over
         self._intake.count_others(passed_over)
+
+    def _columns_with_a_name(self, rows: list[list[str]]) -> list[int] | None:
+        """The unread columns that seem to hold the name, by their heading or by most rows. None if a read one does."""
+        if self.columns.keys() & {"family_name", "full_name"}:
+            return None
+        # Beside a result, "Name" is as likely to be the test's.
+        likely = LIKELY_NAME_HEADINGS - ({"name"} if "value" in self.columns else set())
+        found = []
+        for index in self.unread_columns:
+            cells = [row[index] for row in rows if index < len(row)]
+            with_our_name = sum(bool(self._gate.family_names.found_in(cell)) for cell in cells)
+            if heading_key(self.header[index]) in likely or (with_our_name and 2 * with_our_name >= len(cells)):
+                found.append(index)
+        return found
+
+    def _prose_of(self, row: "Row") -> tuple[Mention, ...]:
+        """People read the columns that we do not."""
+        if not self._gate.former_names.found_in(row.unread_text()):
+            return ()
+        fields = [field for field in row.spare_text() if self._gate.former_names.found_in(field.text)]
+        return self._intake.reader(MentionFinder).of_prose("note", fields)
 
     def _is_a_record(self, row: list[str]) -> bool:
         """A blank row, a repeated header, a title and a footer are none."""
         filled = _filled(row)
         if not filled or row == self.header:
             return False
-        if (len(filled) == 1 or is_footer(filled)) and self._gate.identifiers.isdisjoint(filled):
+        # In a file that is stored, a lone cell under another heading than the first may be anyone's name.
+        is_caption = len(filled) == 1 and not (self._intake.reads_everything and not row[0].strip())
+        if (is_caption or (len(filled) > 1 and is_footer(filled))) and self._gate.identifiers.isdisjoint(filled):
             self._intake.counts["without_patient"] += 1
             return False
         return True
 
-    def _record(self, row: list[str], above: "Row | None") -> "Row | None":
+    def _record(self, row: list[str], above: "Row | None", name_columns: list[int] | None) -> "Row | None":
         """None for a row with no identifier that cannot be a test patient's."""
         width = len(self.header)
         row = [cell.strip() for cell in row] + [""] * (width - len(row))
@@ -128,7 +157,11 @@ class Table:
                 raise Refusal("missing_patient_id", "", "the row has no patient identifier", "Give every row one.")
             self._intake.counts["without_patient"] += 1
             return None
-        kept = [*row, "" if self._other_names is None else self._name_in(row, self._other_names)]
+        is_anothers = all(self._gate.passes_over(row[index], row[self._family_column]) for index in self.id_columns)
+        if is_anothers and not self._trusted.isdisjoint(row):
+            mend = "If that column holds identifiers, name it as patient_id under `fields`. If not, export it again."
+            raise Refusal("malformed_table", "", "a test patient's identifier is under another heading", mend)
+        kept = [*row, "" if name_columns is None else self._name_in(row, name_columns)]
         for index in self._number_columns:  # Without staging's own numbers, resends look alike.
             kept[index] = "".join(self._gate.kept_ids([row[index]]))
         return Row(self, row, self._cells_read(kept))
@@ -145,7 +178,7 @@ class Table:
     def _patient(self, read: tuple[str, ...]) -> Patient:
         other_name, *identifiers = read[: 1 + len(self.id_columns)]
         cells = self._named(read)
-        names = [*self._reader.names(cells), Name(other_name, other_name, "other")]
+        names = [*self._reader.names(cells), Name(other_name, other_name, "other", is_alias=True)]
         return Patient(tuple(map(Identifier, identifiers)), tuple(names), self._reader.field("birth_date", cells))
 
 
@@ -167,11 +200,14 @@ class Row(Record):
 
     def text(self) -> Iterator[Field]:
         for index, (heading, cell) in enumerate(zip(self._table.header, self._cells, strict=False)):
-            yield Field(heading.strip(), f"/column[{index + 1}]", cell)
+            yield Field(heading.strip(), f"/column[{index + 1}]", cell, label=heading)
 
     def spare_text(self) -> list[Field]:
-        read = {*self._table.id_columns, *self._table.columns.values()}
-        return [field for index, field in enumerate(self.text()) if index not in read]
+        fields = list(self.text())
+        return [fields[index] for index in self._table.unread_columns]
+
+    def unread_text(self) -> str:
+        return " ".join(self._cells[index] for index in self._table.unread_columns)
 
     def quote(self, pointer: str, carrier: str) -> str:
         """A result comes with its unit, range and flag."""

@@ -30,11 +30,8 @@ class ReviewLog:
 
     @classmethod
     def of_build(cls, folder: BuildFolder) -> "ReviewLog":
-        home = folder.path.parent.parent
-        owners = folder.owners()
-        if owners and home / "pathway.toml" not in owners:
-            return cls.of(Workspace.open(owners[0]))
-        return cls._usual_in(home)
+        owner = folder.owner()
+        return cls.of(Workspace.open(owner)) if owner else cls._usual_in(folder.path.parent.parent)
 
     @classmethod
     def of_receipt(cls, receipt: Path) -> "ReviewLog":
@@ -69,19 +66,14 @@ class ReviewLog:
 
     def note_head(self, entries: Entries) -> None:
         """Move the head on to these entries. It never moves back."""
-        if len(entries) > self._noted().events:
+        if len(entries) > _head_in(self.head_file).events:
             write_atomically(self.head_file, LogHead(events=len(entries), head_sha256=head(entries)).to_bytes())
             self.head_file.chmod(self.path.stat().st_mode | 0o600)  # Whoever may read the log may read this.
 
     def _noted(self) -> LogHead:
-        if not self.head_file.exists():
-            return LogHead(events=0, head_sha256=GENESIS)
-        try:
-            return read_document(self.head_file, LogHead)
-        except Refusal:
-            cause = "this note of where the review log ends is damaged, or cannot be read"
-            mend = "Check its permissions, or restore it. If you know the log to be whole, you may delete this file."
-            raise Refusal("log_head_damaged", str(self.head_file), cause, mend) from None
+        """A decision that was recorded with `--log` left its head beside the log."""
+        heads = map(_head_in, {self.head_file, head_file(self.path.parent, self.path)})
+        return max(heads, key=lambda noted: (noted.events, noted.head_sha256))
 
     def _check(self, entries: Entries, noted: LogHead) -> None:
         if head(entries[: noted.events]) == noted.head_sha256:
@@ -94,6 +86,17 @@ class ReviewLog:
             cause = f"the review log no longer begins with the {noted.events} decisions that it held"
         mend = (
             "Restore it from a copy. "
-            f"If there is none, delete {self.head_file.name} in the workspace and record the lost decisions again."
+            f"If there is none, delete {self.head_file.name} and record the lost decisions again."
         )
         raise Refusal("log_head_mismatch", str(self.path), cause, mend)
+
+
+def _head_in(file: Path) -> LogHead:
+    if not file.exists():
+        return LogHead(events=0, head_sha256=GENESIS)
+    try:
+        return read_document(file, LogHead)
+    except Refusal:
+        cause = "this note of where the review log ends is damaged, or cannot be read"
+        mend = "Check its permissions, or restore it. If you know the log to be whole, you may delete this file."
+        raise Refusal("log_head_damaged", str(file), cause, mend) from None

@@ -25,7 +25,7 @@ from contextsafe.tasks.engine.files import (
     write_atomically,
 )
 from contextsafe.tasks.engine.locks import locks_folder
-from contextsafe.tasks.engine.owners import owners
+from contextsafe.tasks.engine.owners import owner
 from contextsafe.tasks.engine.workspace import Workspace, build_folder
 
 RECEIPT, MANIFEST, SUMS = "receipt.json", "manifest.json", "SHA256SUMS"
@@ -53,16 +53,14 @@ class BuildFolder:
             raise Refusal("shared_folder", str(folder.path), cause, mend)
         return folder
 
-    def owners(self) -> list[Path]:
+    def owner(self) -> Path | None:
         manifest = self.manifest()
-        return owners(self.path.parent.parent, manifest.pathway_file if manifest else None, self.path / RECEIPT)
+        return owner(self.path.parent.parent, manifest.pathway_file if manifest else None, self.path / RECEIPT)
 
     def other_owner(self, pathway_file: Path) -> Path | None:
         """The pathway file that this build belongs to, if there is one and it is not this one."""
-        files = self.owners()
-        if not files or (pathway_file.exists() and any(map(pathway_file.samefile, files))):
-            return None
-        return files[0]
+        file = self.owner()
+        return None if file and pathway_file.exists() and pathway_file.samefile(file) else file
 
     @contextmanager
     def locked(self) -> Iterator[None]:

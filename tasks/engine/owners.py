@@ -8,20 +8,21 @@ from contextsafe.tasks.engine.documents import read_receipt
 from contextsafe.tasks.engine.workspace import Workspace
 
 
-def owners(home: Path, run_with: str | None, receipt: Path) -> list[Path]:
-    """The file that the build was run with.
+def owner(home: Path, run_with: str | None, receipt: Path) -> Path | None:
+    """The file that the build was run with, unless only another has the pathway's name that is in the receipt.
 
-    If that was renamed, or the manifest does not name it, then each pathway that has the name in the receipt.
+    That is so after a renaming, and where the manifest names no file. Of several, the one with the usual name owns it.
     """
-    if run_with and (home / run_with).is_file():
-        return [home / run_with]
+    ran = home / run_with if run_with and (home / run_with).is_file() else None
+    files = sorted(home.glob("*.toml"), key=lambda file: (file != ran, file.name != "pathway.toml", file.name))
+    if ran and files in ([], [ran]):
+        return ran
     try:
         name = read_receipt(receipt).payload.scope.pathway
     except Refusal:
-        return []
-    named = []
-    for file in sorted(home.glob("*.toml")):
+        return ran
+    for file in files:
         with suppress(Refusal):  # Not every TOML file is a pathway.
             if Workspace.open(file).pathway.name == name:
-                named.append(file)
-    return named
+                return file
+    return ran

@@ -58,6 +58,7 @@ class Check:
     counts_records: bool = False
     lab_table: LabTable | None = None
     tells: Collection[str] = ()
+    cases_with_orders: Collection[str] = ()
 
     def __post_init__(self) -> None:
         self.concept, self.expected = self.expectation.concept, self.expectation.expected

@@ -27,7 +27,15 @@ def evaluate(rulebook: Rulebook, observation_sets: Iterable[ObservationSet]) -> 
     assertions = {assertion.id: assertion for assertion in rulebook.assertions}
     blocks = {name: lapsed(rulebook.pack, assertions[name], rulebook.as_of) for name in assertions}
     pack_names = {fold(name) for case in rulebook.cases for name in case.given_names}
-    new_check = partial(Check, pack_names=pack_names, as_of=rulebook.as_of, evidence=evidence, compare=_compare)
+    with_orders = {case.case_id for case in rulebook.cases if case.orders}
+    new_check = partial(
+        Check,
+        cases_with_orders=with_orders,
+        pack_names=pack_names,
+        as_of=rulebook.as_of,
+        evidence=evidence,
+        compare=_compare,
+    )
     writer = ResultWriter(rulebook.cases)
     judged_at = {(of.case_id, of.concept, name) for of in rulebook.expectations if of.expected for name in of.rules}
 

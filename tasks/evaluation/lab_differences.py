@@ -110,8 +110,8 @@ def _unread_range_differences(lab: ExpectedResult, seen: UnreadRange) -> Iterato
     numbers = {abs(Decimal(number)) for number in seen.numbers}
     has_the_numbers = False
     for right in _right_ranges(lab):
-        if _same_ranges(seen.begins_with[: len(right)], right):
-            yield from _range_differences(lab, seen.begins_with[: len(right)])
+        if _same_ranges(seen.begins_with, right):
+            yield from _range_differences(lab, seen.begins_with)
             return
         wanted = {abs(Decimal(bound)) for bounds in right for bound in (bounds.low, bounds.high) if bound}
         has_the_numbers |= wanted <= numbers

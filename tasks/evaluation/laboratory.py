@@ -10,6 +10,7 @@ from contextsafe.contracts.values import ADMINISTRATIVE, LAB, SEX, SPCU, Recorde
 from contextsafe.tasks.evaluation.check import Check, Outcome
 from contextsafe.tasks.evaluation.differences import stands_for_x
 from contextsafe.tasks.evaluation.lab_differences import lab_differences
+from contextsafe.tasks.evaluation.order import newest
 from contextsafe.tasks.evaluation.periods import is_current
 
 
@@ -66,7 +67,7 @@ def _what_was_sent(check: Check) -> Sent:
 def _sent_at(check: Check, boundary: str) -> Sent:
     # The laboratory may have had it by a way that no boundary shows.
     own = _of_the_order(check, check.boundary.checkpoint)
-    sightings = _of_the_order(check, boundary)
+    sightings = _last_sent(_of_the_order(check, boundary))
     spcus = _current(check, [sighting for sighting in sightings if sighting.order], SPCU) or _current(
         check, sightings + own, SPCU
     )
@@ -78,6 +79,17 @@ def _sent_at(check: Check, boundary: str) -> Sent:
     is_declared = check.case.spcu_for(check.expectation.order_id or "", check.as_of) is not None
     carries_any = any(s.of(SPCU) for there in check.evidence.sighted(boundary).values() for s in there)
     return Sent(contexts or {check.case.administrative_sex(check.as_of)}, knows_spcu=carries_any and not is_declared)
+
+
+def _last_sent(sightings: list[Sighting]) -> list[Sighting]:
+    """A correction replaces what its feed sent before."""
+    feeds: dict[object, list[Sighting]] = {}
+    for sighting in sightings:
+        if sighting.update is None or sighting.update.is_whole:
+            feeds.setdefault((sighting.feed, sighting.order is None) if sighting.update else sighting, []).append(
+                sighting
+            )
+    return [sighting for feed in feeds.values() for sighting in newest(feed)]
 
 
 def _of_the_order(check: Check, boundary: str) -> list[Sighting]:

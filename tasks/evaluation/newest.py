@@ -24,6 +24,23 @@ def result_of(observation: Observation) -> LabResult:
 
 
 def newest_result(results: list[Observation]) -> list[Observation]:
+    """Those that are newest by their own times. A receiver applies a later message too, whatever time is in it."""
+    counting = _newest_by_their_own_times(results)
+    applied = [result for result in results if _is_applied(result)]
+    times = _times([*counting, *applied], "sent")
+    known, last = max(times[: len(counting)], default=datetime.min), max(times, default=datetime.min)
+    later = [result for result, time in zip(applied, times[len(counting) :], strict=True) if known < time == last]
+    # Of a correction and the result that it corrects, only the correction counts.
+    return later if {result_of(result).status for result in later} == {"corrected"} else counting + later
+
+
+def _is_applied(result: Observation) -> bool:
+    """No receiver lets a preliminary result replace a final one."""
+    is_a_message = result.sighting is not None and result.sighting.traits.is_update
+    return is_a_message and result_of(result).status not in ("preliminary", "finalised")
+
+
+def _newest_by_their_own_times(results: list[Observation]) -> list[Observation]:
     """Several, if they are equally new. A deletion counts unless a result came after it."""
     standing: list[tuple[_Age, Observation]] = []
     deletions: list[tuple[_Age, Observation]] = []

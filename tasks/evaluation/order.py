@@ -1,15 +1,19 @@
 """Which of two records came later."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from contextsafe.contracts.observations import Sighting
+
+_WIDEST_ZONE = timedelta(hours=14)
 
 
 def is_later(one: Sighting, other: Sighting) -> bool:
     """By their own times, and then by their places in one file. The order of files says nothing."""
-    if one.sent and other.sent and one.sent != other.sent and are_comparable([one.sent, other.sent]):
-        return one.sent > other.sent
+    if one.sent and other.sent:
+        apart = one.sent.replace(tzinfo=None) - other.sent.replace(tzinfo=None)
+        if abs(apart) > (timedelta() if are_comparable([one.sent, other.sent]) else _WIDEST_ZONE):
+            return apart > timedelta()
     if one.last is None or other.last is None or one.feed != other.feed:
         return False
     return one.last.source_sha256 == other.last.source_sha256 and one.last.rank > other.last.rank

@@ -12,7 +12,7 @@ from contextsafe.contracts.outcomes import NOT_SEEN, Reason
 from contextsafe.contracts.pack import Assertion, PackHeader
 from contextsafe.contracts.pathway import WITHOUT_ORDERS
 from contextsafe.contracts.values import LAB, SPCU, LabResult
-from contextsafe.tasks.evaluation import delivery
+from contextsafe.tasks.evaluation import delivery, losses
 from contextsafe.tasks.evaluation.check import WHOLE, Check, Outcome
 from contextsafe.tasks.evaluation.differences import stands_for_x
 from contextsafe.tasks.evaluation.disclosures import disclosures, exposed
@@ -90,7 +90,8 @@ def _judge_one_state(check: Check, state: State) -> Iterator[Outcome]:
 
 def _lack_that_stands(check: Check, state: State, lack: Outcome) -> Outcome | None:
     """An earlier message may leave out a facet that the newest gives. Each result must be whole."""
-    having = [observation for observation in state.observations if observation not in lack.observations]
+    differing = set(map(id, lack.observations))
+    having = [observation for observation in state.observations if id(observation) not in differing]
     if lack.facet == WHOLE or check.concept == LAB or not having:
         return lack
     without = set(lack.sightings) - set(sightings_of(having))
@@ -188,11 +189,13 @@ def was_lost(check: Check) -> Iterator[Outcome]:
         yield Outcome("fail", "patient_lost", sightings=retired)
     elif filtered := delivery.filtered_alone(check):
         yield Outcome("fail", "order_lost" if order_id and check.sightings else "patient_lost", sightings=filtered)
-    elif delivery.is_lost(check, None):
+    elif losses.is_lost(check, None):
         yield Outcome("fail", "patient_lost")
-    elif order_id and delivery.is_lost(check, order_id) and not _unmatched_orders(check):
+    elif order_id and _unmatched_orders(check):
+        return
+    elif order_id and losses.is_lost(check, order_id):
         yield Outcome("fail", "order_lost")
-    elif feeds := list(delivery.feeds_that_lost(check, order_id)):
+    elif feeds := list(losses.feeds_that_lost(check, order_id)):
         yield Outcome("fail", "order_lost" if order_id else "patient_lost", lost_from=feeds)
 
 
@@ -254,7 +257,7 @@ def export_is_incomplete(check: Check, outcomes: list[Outcome]) -> list[Outcome]
 def order_may_be_unmatched(check: Check, relevant: Sightings) -> Outcome | None:
     """The order was seen upstream, and may be here under a test code that is not mapped."""
     order_id = check.expectation.order_id
-    is_in_doubt = order_id and not relevant and _unmatched_orders(check) and delivery.is_lost(check, order_id)
+    is_in_doubt = order_id and not relevant and _unmatched_orders(check) and losses.is_lost(check, order_id)
     return Outcome("indeterminate", "missing_evidence") if is_in_doubt else None
 
 

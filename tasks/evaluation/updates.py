@@ -24,7 +24,7 @@ class NewestMessage:
 def applied(check: Check, sightings: Sequence[Sighting], given: list[Observation]) -> list[Observation]:
     """The values that count. An empty or cleared one that a later message fills is no fault."""
     values = [observation for observation in given if _is_a_value(observation)]
-    filling = sightings_of(values)
+    filling = newest(sightings_of(values))
     empty = [observation for observation in given if not _is_a_value(observation)] + _endings(check, sightings, given)
     counting = values + [seen for seen in empty if not any(_follows(later, seen) for later in filling)]
     if check.boundary.sightings == "latest":

@@ -8,6 +8,7 @@ from contextsafe.contracts.mapping import MappingProfile
 from contextsafe.contracts.observations import MappingNote, Observation, ObservationSet, SightedOrder, Sighting
 from contextsafe.contracts.outcomes import Place
 from contextsafe.contracts.readings import (
+    ROUTE_MARK,
     VIA,
     AnyRawValue,
     Content,
@@ -33,6 +34,20 @@ def observe(reading: Reading, profile: MappingProfile | None, glossary: Glossary
     return ObservationSet.of(sightings, reading)
 
 
+def _feed_names(feeds: set[str]) -> dict[str, str]:
+    """Routes are numbered where one type of message takes several."""
+    routes: dict[str, set[str]] = {}
+    for feed in feeds:
+        name, _, route = feed.partition(ROUTE_MARK)
+        routes.setdefault(name.partition(VIA)[0], set()).add(route)
+    names = {}
+    for feed in feeds:
+        name, _, route = feed.partition(ROUTE_MARK)
+        own = sorted(routes[name.partition(VIA)[0]])
+        names[feed] = name if len(own) == 1 else f"{name} route {own.index(route) + 1}"
+    return names
+
+
 class _Observer:
     def __init__(self, reading: Reading, profile: MappingProfile | None, glossary: Glossary) -> None:
         self._boundary, self._glossary = reading.checkpoint, glossary
@@ -49,6 +64,7 @@ class _Observer:
         self._by_test = {(order.case_id, order.test): order_id for order_id, order in orders if order.test}
         self._by_analyte = {(order.case_id, order.analyte): order_id for order_id, order in orders if order.analyte}
         self._numbers = count(1)
+        self._feed_names = _feed_names({sighting.content.feed for sighting in reading.sightings})
         has_destinations = any(VIA in sighting.content.feed for sighting in reading.sightings)
         self._unrouted: Undelivered | None = "filtered" if has_destinations else None
 
@@ -77,7 +93,7 @@ class _Observer:
                 order_id=order_id,
                 owner=known.case_id,
                 test=test,
-                is_by_number=order_id in key.ids,
+                is_by_number=order_id in key.ids or (None if key.lacks_a_number else False),
                 specimen_ids=key.specimens or None,
                 other_tests=tuple(others) or None,
             )
@@ -126,7 +142,7 @@ class _Observer:
             case_id=content.case_id,
             checkpoint=self._boundary,
             family=content.family,
-            kind=content.feed,
+            kind=self._feed_names[content.feed],
             carries=content.carries,
             order=order,
             merged_with=content.merged_with,

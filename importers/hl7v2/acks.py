@@ -1,0 +1,30 @@
+"""Read an acknowledgement."""
+
+from contextsafe.importers.hl7v2.syntax import Syntax
+from contextsafe.importers.replies import Reply
+from contextsafe.importers.times import moment
+
+REFUSING = ("AE", "AR", "CE", "CR")
+LONGEST_CONTROL_ID = 200
+
+
+def reply_in(syntax: Syntax, header: list[str], lines: list[str], file: str) -> Reply | None:
+    """`header` has MSH-n at n - 1."""
+    for line in lines:
+        if line.startswith("MSA"):
+            _, code, control_id, *_ = (field.strip() for field in [*line.split(syntax.field), "", ""])
+            return Reply(
+                control_id=control_id[:LONGEST_CONTROL_ID],
+                is_refusal=code in REFUSING,
+                is_only_stored=code.startswith("C"),
+                sender=" ".join(header[2:4]),
+                sent=moment(header[6]),
+                file=file,
+            )
+    return None
+
+
+def answers_nothing(reply: Reply, *log: bytes) -> bool:
+    """Whether the reply alone has the id that it quotes. Some receivers make one up, or quote none, as they refuse."""
+    quoted = reply.control_id.encode(errors="replace")
+    return not quoted or sum(block.count(quoted) for block in log) == 1
