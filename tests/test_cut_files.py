@@ -32,6 +32,8 @@ def said_or_refused(content, **settings):
 @pytest.mark.parametrize("name", V2 | CSV)
 def test_every_cut_inside_a_line_of_the_last_record_is_refused_or_harmless(name):
     content = FILES[name]
+    if name in V2:  # A few messages before it are enough to show how such a message ends.
+        content = b"MSH".join([b"", *content.split(b"MSH")[-3:]])
     start = content.rindex(b"MSH") if name not in CSV else content.rstrip().rindex(b"\n") + 1
     cuts = [content[:end] for end in range(start + 1, len(content)) if content[end - 1] not in b"\r\n"]
     allowed = ("truncated_source", said(content))

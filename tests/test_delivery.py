@@ -1,6 +1,7 @@
 """What was refused, lost or cancelled did not arrive."""
 
 import json
+import re
 
 import pytest
 
@@ -305,3 +306,11 @@ def test_orders_may_be_shared_out_among_receivers_but_not_copied_to_only_some():
 
     assert Judged({"ehr": without(), "engine": shared_out}).of("CTP-002", "A-016") == PASS
     assert Judged({"ehr": without(), "engine": copied}).of("CTP-002", "A-016") == ORDER_LOST
+
+
+def test_a_number_with_a_decimal_comma_is_no_text():
+    results = export("hl7v2")
+    with_commas = re.sub(rb"(OBX\|[0-9]+\|NM\|(?:[^|]*\|){2})([0-9]+)(?:\.([0-9]+))?", rb"\1\2,\g<3>0", results)
+
+    assert with_commas != results
+    assert not Judged({"ehr": with_commas}).failures

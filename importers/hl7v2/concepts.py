@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any, cast
 
+from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import AnyRawValue, RawCode
 from contextsafe.contracts.terminology import COMPANION_CODES, SEXUAL_ORIENTATION_QUESTION
+from contextsafe.contracts.text import with_decimal_points
 from contextsafe.contracts.values import ADMINISTRATIVE, NAME, SEX, SPCU, CodedConcept, Concept
 from contextsafe.importers.gate import Gate
 from contextsafe.importers.hl7v2.groups import OrderGroup, PatientGroup, Segment
@@ -145,6 +148,9 @@ class ConceptReader:
             value = NOT_A_NUMBER
         unit = unit_of(obx.coded(6).label or "", obx.coded(6).text)
         written_range = "" if obx[7] == CLEARED else syntax.unescape(obx[7].replace(syntax.repeat, ";"))
+        if "," in value:  # Only then is a comma in the range likely to mark decimals, and not to part two ranges.
+            with suppress(Refusal):  # 1,234 could be either of two numbers, so it stays text.
+                value, written_range = (with_decimal_points(n, decimal_comma=False) for n in (value, written_range))
         order_status = order.heads["OBR"].text(25) if "OBR" in order.heads else ""
         status = obx.text(11) or _NOT_FINAL_IN_AN_ORDER.get(order_status, order_status)
         return result_value(
