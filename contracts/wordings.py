@@ -36,6 +36,7 @@ _WIDER = (
     {"nonbinary", "non-conforming"},
     {"nonbinary", "undifferentiated"},
 )
+_DENIAL = re.compile(r"\b(?:not|neither|both|outside|beyond)\b.*", re.IGNORECASE)
 _OF_ANY_CONCEPT = ("declined", "unknown")
 
 
@@ -44,7 +45,7 @@ def plain_meaning(concept: Concept, text: str) -> str | None:
     if whole := _meaning_of(concept, text):
         return whole
     # A pick list often joins several wordings of one answer. But one pronoun may belong to a mixed set.
-    parts = () if concept == PRONOUNS else re.split(r"[,;()/]", text)
+    parts = () if concept == PRONOUNS else re.split(r"[,;()/]", _DENIAL.sub("", text))
     said = {_meaning_of(concept, part) for part in parts if len(part.strip()) > 1} - {None}
     return said.pop() if len(said) == 1 else None
 

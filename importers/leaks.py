@@ -36,7 +36,10 @@ _IDENTITY_PHRASES = ["identifies as {}", "identifies as a {}", "{} gender identi
 _IDENTITY_PHRASES += ["gender identity {}", "gender identity is {}"]
 _TRANS_PHRASES = ["trans {}", "trans{}", "transgender {}", "is transgender", "is trans", "transgender patient"]
 # SNOMED's older codes and their words.
-_TRANSITIONS = {FEMALE_IDENTITY: ("407376001", "male-to-female"), MALE_IDENTITY: ("407377005", "female-to-male")}
+_TRANSITIONS = {
+    FEMALE_IDENTITY: ("407376001", "male-to-female transsexual", "male-to-female transgender", "male-to-female MTF"),
+    MALE_IDENTITY: ("407377005", "female-to-male transsexual", "female-to-male transgender", "female-to-male FTM"),
+}
 _PRONOUN_PHRASES = ("pronouns {}", "pronoun {}", "pronouns are {}")
 _TOPICS = {"gender identity": re.compile(r"gender.?ident", re.I), "pronouns": re.compile("pronoun", re.I)}
 _HEX_ATTACHMENT = re.compile(r"\^Hex\^((?:[0-9A-F]{2})+)$", re.IGNORECASE)

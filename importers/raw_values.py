@@ -48,6 +48,7 @@ ALL_OF_A_PATIENT = tuple(f"{concept}.*" for concept in (IDENTITY, PRONOUNS, NAME
 ALL_OF_AN_SPCU, ALL_OF_A_RESULT = f"{SPCU}.*", f"{LAB}.*"
 
 _NUMERIC_RESULT = re.compile(rf"=?\s*((?:[<>]=?)?)\s*({NUMBER})")
+_SUFFIX = re.compile(r", *(?:jr|sr|ii|iii|iv|md|phd)\.?(?=,|$)", re.IGNORECASE)
 _TITLES = (*PRONOUNS_OF_TITLES, "mx", "dr")
 # A shorter code of a site's own, such as M or U, may look like a standard one by chance.
 _SHORTEST_TELLING_CODE = 4
@@ -105,15 +106,18 @@ def _contrary(said: set[str | None], own: str | None) -> tuple[str, ...] | None:
     return tuple(sorted(other for other in said if other and (own is None or not agree(own, other)))) or None
 
 
-def name_values(gate: Gate, given: str, use: str | None, carrier: str, field: str, **facets: Any) -> list[AnyRawValue]:
+def name_values(
+    gate: Gate, given: str, use: str | None, carrier: str, field: str, index: int = 0, **facets: Any
+) -> list[AnyRawValue]:
     """A name is taken if it may be the name to use, or is one of the pack's. Of another legal name, only its type."""
     if use == "legal" and not gate.keeps_name(given) and gate.keeps_name(given_name(given)):
         given = given_name(given)  # The field holds an initial or the family name too.
     is_blank = not given or (given == CLEARED and use != "legal")
     if is_blank or use in ("usual", "customary") or gate.keeps_name(given):
         return _name(given, use, carrier, field, state="ended" if use == "old" else None, **facets)
-    # Receivers take a name with no type for the legal one.
-    is_legal = use == "legal" or (use is None and len(given) > len("X.") and not gate.has_a_part_of_a_name(given))
+    # Receivers take a first name that has no type for the legal one.
+    is_untyped = use is None and index == 0 and len(given) > len("X.")
+    is_legal = use == "legal" or (is_untyped and not gate.has_a_part_of_a_name(given))
     return [RawName("name_to_use", carrier, field, use="legal", **facets)] if is_legal else []
 
 
@@ -125,6 +129,7 @@ def _name(given: str, use: str | None, carrier: str, field: str, **facets: Any) 
 
 def given_name(whole: str) -> str:
     """The first given name in `Given Family` or `Family, Given`."""
+    whole = _SUFFIX.sub("", whole)
     words = (whole.partition(",")[2] or whole).split()
     return next((word for word in words if word.rstrip(".").lower() not in _TITLES), "")
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from functools import cached_property
-from itertools import pairwise
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import Mention, MentionKind
@@ -16,7 +15,11 @@ from contextsafe.importers.intake import Intake
 from contextsafe.importers.record import Field, Name, Patient
 
 # Under such a heading or question, a former name is history.
-_OF_THE_PAST = re.compile(r"former|previous|prior|alias|aka|maiden|old|birth|other|histor", re.IGNORECASE)
+_OF_THE_PAST = re.compile(
+    r"(?<![a-z])(?:(?:former|prev|prior|past|old|maiden|birth|other|dead|inactive)[\w\s.]{0,12}(?:name|nm)"
+    r"|name.?(?:hist|before|at.birth)|alias|[af]\W?k\W?a(?![a-z])|known.as)",
+    re.IGNORECASE,
+)
 _RECORD_NUMBER_TYPE = re.compile(r"(?<=[0-9])\W+MR\b(?!\.)")
 _DELIMITER = re.compile("[~^]")
 _SHORT_YEAR = re.compile(r"(.+[-/. ])([0-9]{2})((?: .*)?)")
@@ -46,7 +49,9 @@ class MentionFinder:
         for field in fields:
             if (names := self._gate.given_names.found_in(field.text)) and not _OF_THE_PAST.search(field.label):
                 mentions.append(Mention(kind, field.name, field.pointer, names))
-            if titles := self._titles_before_a_name(_RECORD_NUMBER_TYPE.sub("", field.text)):
+            # In a note, the family name may be a relative's.
+            starts = self._given_starts if kind == "note" else self._name_starts
+            if titles := _titles_before(starts, _RECORD_NUMBER_TYPE.sub("", field.text)):
                 mentions.append(Mention("title", field.name, field.pointer, titles))
         return tuple(mentions)
 
@@ -56,7 +61,7 @@ class MentionFinder:
         rest = f"{name.given} {name.other_parts} {name.shown}"
         titles = [word for word in words_of(name.title) if word in PRONOUNS_OF_TITLES]
         titles += [word for word in words_of(rest) if word in PRONOUNS_OF_TITLES and word != "ms"]  # A degree too.
-        titles += self._titles_before_a_name(f"{name.given} {name.shown}")
+        titles += _titles_before(self._name_starts, f"{name.given} {name.shown}")
         found: dict[MentionKind, tuple[str, ...]] = {
             "name_part": self._gate.given_names.found_in(f"{name.title} {given} {name.other_parts} {name.family}"),
             "display_name": self._gate.given_names.found_in(name.shown),
@@ -82,20 +87,20 @@ class MentionFinder:
         written = name.family.rpartition(",")[0] if name.family == name.given else name.family
         return bool(written.strip('" ')) and not self._gate.given_names.found_in(written)
 
-    def _titles_before_a_name(self, text: str) -> tuple[str, ...]:
-        """Anywhere else, MS may be a degree and MR a record number."""
-        words, starts = words_of(text), self._name_starts
-        pairs = enumerate(pairwise(words), 1)
-        titles = [(index, title) for index, (title, _) in pairs if title in PRONOUNS_OF_TITLES]
-        return tuple(
-            sorted({title for index, title in titles if " ".join(words[index : index + 4]).startswith(starts)})
-        )
+    @cached_property
+    def _given_starts(self) -> tuple[str, ...]:
+        return tuple(" ".join(words_of(name)) for name in self._roster.given_names)
 
     @cached_property
     def _name_starts(self) -> tuple[str, ...]:
-        return tuple(
-            " ".join(words_of(name)) for name in {*self._roster.given_names, *self._roster.family_names.values()}
-        )
+        return self._given_starts + tuple({" ".join(words_of(name)) for name in self._roster.family_names.values()})
+
+
+def _titles_before(names: tuple[str, ...], text: str) -> tuple[str, ...]:
+    """Anywhere else, MS may be a degree and MR a record number."""
+    words = words_of(text)
+    titles = [(index, word) for index, word in enumerate(words, 1) if word in PRONOUNS_OF_TITLES]
+    return tuple(sorted({title for index, title in titles if " ".join(words[index : index + 4]).startswith(names)}))
 
 
 def _is_the_day(written: str, day: date) -> bool:

@@ -52,7 +52,8 @@ LOGS = {
     "refused and only stored": (sent(8) + ack(8, "AE") + ack(8, "CA"), REJECTED),
     "the engine's yes after the lab's no": (sent(8) + ack(8, "AE") + ack(9, "AA", sender="ENGINE"), REJECTED),
     "newest first": (ack(9, "AA") + sent(8) + ack(8, "AE") + sent(8), PASS),
-    "a refusal that quotes no message": (sent(8) + ack(8, "AE", "made-up"), REJECTED),
+    "a refusal that quotes no message": (sent(8) + ack(8, "AE", ""), REJECTED),
+    "a refusal of a message that is not here": (sent(8) + ack(8, "AE", "M0"), PASS),
     "a late refusal of another": (sent(7, "M2", STRANGER) + sent(8) + ack(8, "AE", "M2"), PASS),
     "another try with no reply": (sent(8) + ack(8, "AE") + sent(9), REJECTED),
     "accepted by another receiver": (to("LIS", sent(8)) + ack(8, "AE") + to("ARCHIVE", sent(9, "M2")), REJECTED),
@@ -206,6 +207,12 @@ def test_an_order_is_lost_unless_it_may_be_there_under_a_local_code(format):
 ORDERED = export("hl7v2", chart("CTP-006"), stages=("orders",))
 
 
+def replaced_by(number):
+    again = changed(ORDERED, "2027010109", "2027010116").replace(b"ORDER-CSYN-006-A", number)
+    again = again.replace(b"OBR^1", b"OBR^2").replace(b"OBR|1", b"OBR|2")
+    return again.replace(b"ORC|NW", b"ORC|RP|ORDER-CSYN-006-A\rOBR|1|||CS-ORGAN\rORC|RO", 1)
+
+
 def later(*segments, hour=15, kind="OML^O21"):
     return message(pid("CSYN-CTP-006", ""), *segments, kind=kind, time=f"20270101{hour}0000").encode()
 
@@ -225,6 +232,8 @@ def later(*segments, hour=15, kind="OML^O21"):
         (later("ORC|SC|ORDER-CSYN-006-A|||HD"), PENDING),
         (later("ORC|CA|991", "OBR|1|991||OTHER-TEST"), PASS),
         (later("ORC|CA|991"), AMBIGUOUS),
+        (replaced_by(b"ORDER-CSYN-006-A"), PASS),
+        (replaced_by(b"991"), PASS),
         (later("ORC|SC|ORDER-CSYN-006-A|||IP"), PASS),
         (later("ORC|HD|ORDER-CSYN-006-A"), PENDING),
         (
@@ -232,7 +241,7 @@ def later(*segments, hour=15, kind="OML^O21"):
             PASS,
         ),
     ],
-    ids=range(19),
+    ids=range(21),
 )
 def test_a_cancelled_order_fails_unless_it_is_placed_again(following, expected):
     assert Judged({"lab": ORDERED + following}).of("CTP-006", "A-016") == expected
@@ -294,17 +303,19 @@ def test_one_receiver_or_channel_does_not_make_up_for_another_and_neither_is_nam
         result = Judged({"ehr": log.encode()}).result("CTP-002", "A-008")
         assert result.reason == "value_dropped" and " route " in result.feeds[0]
         assert "QXMARKER" not in read(log).model_dump_json()
-    assert outcome(to("LIS", thin) + to("lis", whole)) == PASS
+    assert outcome(to("LIS", thin) + to("lis^1.2.3^ISO", whole)) == PASS
 
 
-def test_orders_may_be_shared_out_among_receivers_but_not_copied_to_only_some():
+def test_orders_may_be_shared_out_among_receivers_but_a_receiver_of_most_is_owed_all():
     def orders(receiver, *case_ids):
         return changed(export("hl7v2", *map(chart, case_ids), stages=("orders",)), "STAGING||", f"STAGING|{receiver}|")
 
     shared_out = orders("A", "CTP-002") + orders("B", "CTP-003")
-    copied = orders("A", "CTP-002", "CTP-003") + orders("B", "CTP-003")
+    to_all = orders("A", "CTP-002", "CTP-003", "CTP-004")
+    copied = to_all + orders("B", "CTP-003", "CTP-004")
 
     assert Judged({"ehr": without(), "engine": shared_out}).of("CTP-002", "A-016") == PASS
+    assert Judged({"ehr": without(), "engine": to_all + orders("B", "CTP-003")}).of("CTP-002", "A-016") == PASS
     assert Judged({"ehr": without(), "engine": copied}).of("CTP-002", "A-016") == ORDER_LOST
 
 

@@ -72,6 +72,9 @@ ABOUT_ZOE = {
     "an alias": (changed(ZOE, "^^^^^L", f"^^^^^L~{FAMILY}^CSYN-INDIGO^^^^^A"), False),
     "a short answer": (ZOE + b"OBX|1|ST|1^Badge||CSYN-INDIGO\r", True),
     "an answer about the past": (ZOE + b"OBX|1|ST|1^Previous name||CSYN-INDIGO\r", False),
+    "a history": (ZOE + b"OBX|1|TX|1^History and physical||CSYN-INDIGO\r", True),
+    **{heading: (with_column("CTP-009", heading, "CSYN-INDIGO"), False) for heading in ("PREV_NAME", "A.K.A.")},
+    "Policy holder name": (with_column("CTP-009", "Policy holder name", "CSYN-INDIGO"), True),
     "alias column": (with_column("CTP-009", "Alias", "CSYN-INDIGO"), False),
 }
 
@@ -140,6 +143,8 @@ def test_text_that_names_only_another_case_is_about_the_wrong_patient():
 def test_in_text_a_title_counts_only_before_the_name():
     assert reasons(in_fhir("CTP-002", narrative("Mr. CSYN-BRIAR"))) == {"wrong_title"}
     assert reasons(BRIAR + b"NTE|1||Mr. CSYN-BRIAR rang\r") == {"wrong_title"}
+    assert reasons(BRIAR + f"NTE|1||CSYN-BRIAR came with Mr. {FAMILY}\r".encode()) == set()
+    assert reasons(with_column("CTP-002", "Patient name", f"CSYN-BASIL {FAMILY}, Jr.")) == set()
     assert reasons(in_fhir("CTP-002", narrative(f"<td>{OURS}</td><td>MR</td><td>CSYN-BRIAR</td>"))) == set()
     assert reasons(in_fhir("CTP-002", usual(text=f"Mr {FAMILY}"))) == {"wrong_title"}
     assert reasons(in_fhir("CTP-002", narrative(f"CSYN-BRIAR, MR {OURS}, seen by Mr Doe"))) == set()
@@ -170,6 +175,7 @@ def test_a_title_or_a_birth_date_is_still_judged_where_pronouns_and_the_name_to_
         ("Identifies as female gender", "Genderqueer, neither exclusively male nor female", True),
         ("Identifies as female gender", "Female, assigned male at birth", False),
         ("Identifies as female gender", "Patient declined", True),
+        ("Identifies as female gender", "Femme, not strictly female/male", False),
         ("^she/her^LN", "^He/Him pronouns^LN", True),
         ("gender^SCT", "gender^SCT^407377005^^SCT", True),
         ("gender^SCT", "gender^SCT^407376001^^SCT", False),
@@ -196,6 +202,7 @@ def test_a_codes_own_text_must_not_be_another_value(old, new, fails):
         ("CSYN-BASIL", '""', {"legal_name_changed"}),
         ("CSYN-BASIL^^^^^L", "ROBERT", {"legal_name_changed"}),
         ("CSYN-BASIL^^^^^L", "CSYN-BASIL", set()),
+        ("CSYN-BASIL^^^^^L", f"CSYN-BASIL^^^^^L~{FAMILY}^ROB", set()),
         (FAMILY, "ZZZTESTCON", set()),
         ("CSYN-BASIL", "csyn-basil Q", set()),
         (f"{FAMILY}^CSYN-BASIL^^^^^L~", "", set()),
@@ -281,6 +288,7 @@ def in_v2(*segments, case_id="CTP-002"):
         ("gender_identity", ["NTE|1||Patient is transgender"], DISCLOSED),
         ("gender_identity", ["NTE|1||Ranges may not fit transgender patients"], ABSENT),
         ("gender_identity", ["DG1|1||407376001"], DISCLOSED),
+        ("gender_identity", ["FT1|1||||||^Luer adapter, male to female"], ABSENT),
         ("pronouns", ["OBX|1|ST|12^Pronouns^L||She"], DISCLOSED),
         ("pronouns", ["OBX|1|ED|DOC||^TEXT^^Hex^" + b"she/her".hex()], DISCLOSED),
         ("pronouns", ["ROL|1|AD|AT|1^Doe (she/her)"], ABSENT),
@@ -400,7 +408,7 @@ def test_a_second_table_is_refused_though_other_patients_are_skipped():
 
 def test_a_test_patient_in_the_wrong_column_is_refused_though_other_patients_are_skipped():
     assert refused(f"MRN,Sex\n1,{OURS}\n", other_patients="skip").code == "malformed_table"
-    assert read(f"MRN,Sex\n1,M\n{OURS},M\n", other_patients="skip").case_ids == {"CTP-002"}
+    assert read(f"MRN,Sex,Guarantor\n1,M,{OURS}\n{OURS},M,\n", other_patients="skip").case_ids == {"CTP-002"}
 
 
 @pytest.mark.parametrize(
@@ -408,7 +416,7 @@ def test_a_test_patient_in_the_wrong_column_is_refused_though_other_patients_are
     [
         (message("QRD|20270102|R|I|1|||1^RD|777^DOE^JO", kind="QRY^A19"), False),
         ("ERROR at PID|1||777||DOE^JO\r", False),
-        (message("MSA|AA|1", kind="ACK"), True),
+        (message("MSA|AA|1", "ZAK|1", kind="ACK"), True),
     ],
 )
 def test_evidence_is_not_kept_if_it_may_name_someone_outside_a_pid(site, more, is_kept):
@@ -426,6 +434,7 @@ ORDER = export("hl7v2", chart("CTP-002"), stages=("orders",))
         (changed(ORDER, "CS-ALPHA^", "CS-BETA^"), {"test_changed"}),
         (changed(ORDER, "test alpha", "test beta"), {"test_changed"}),
         (changed(ORDER, "CS-ALPHA^Invented test alpha^L", ""), {"test_changed"}),
+        (ORDER + changed(ORDER, "CS-ALPHA^Invented test alpha^L", ""), {"test_changed"}),
         (changed(ORDER, "CS-ALPHA^Invented test alpha", "4711^Alpha, serum"), set()),
         (changed(ORDER, "SPEC-CSYN-002", "SPEC-CSYN-003"), {"wrong_specimen"}),
         (changed(ORDER, "SPEC-CSYN-002", "991"), set()),
@@ -438,7 +447,7 @@ ORDER = export("hl7v2", chart("CTP-002"), stages=("orders",))
         (in_fhir("CTP-002", lambda made: made.update(intent="NW"), "ServiceRequest"), {"code_not_allowed"}),
         (in_fhir("CTP-002", lambda made: made["name"][0].update(use="legal")), {"code_not_allowed"}),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_an_order_must_keep_its_own_test_specimen_and_support(content, expected):
     assert reasons(content, may_omit="lab_result") == expected

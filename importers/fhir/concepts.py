@@ -76,7 +76,9 @@ class ConceptReader:
         for index, name in enumerate(many(patient.get("name"))):
             use = NAME_USES.get(text(name.get("use")), "other")
             period = _period(name.get("period"))
-            yield from name_values(self._gate, first_given(name), use, "Patient.name", f"/name/{index}", **period)
+            yield from name_values(
+                self._gate, first_given(name), use, "Patient.name", f"/name/{index}", index, **period
+            )
 
     def _extension(
         self, extension: Json, url: str, pointer: str, concept: Concept, context: str | None

@@ -64,7 +64,7 @@ def references_to_people(resource: Json) -> Iterator[Json]:
     for key in _ABOUT_A_PATIENT:
         yield from many(resource.get(key))
     yield from _listed_people(resource)
-    yield from (actor for actor in actors_in(resource) if not reference(actor) and not _type_of(actor))  # Anyone.
+    yield from (actor for actor in actors_in(resource) if "identifier" in actor and not _type_of(actor))  # Anyone.
     # Contained resources and a Bundle's entries come by themselves.
     passed_over = ("contained", "entry" if resource.get("resourceType") == "Bundle" else None)
     waiting = [value for key, value in resource.items() if key not in passed_over]

@@ -22,9 +22,3 @@ def reply_in(syntax: Syntax, header: list[str], lines: list[str], file: str) -> 
                 file=file,
             )
     return None
-
-
-def answers_nothing(reply: Reply, *log: bytes) -> bool:
-    """Whether the reply alone has the id that it quotes. Some receivers make one up, or quote none, as they refuse."""
-    quoted = reply.control_id.encode(errors="replace")
-    return not quoted or sum(block.count(quoted) for block in log) == 1

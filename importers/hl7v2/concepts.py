@@ -51,7 +51,7 @@ _NAME_USES = {
 }
 # Assigned, adopted, licensing, also known as, pseudonym and the like: other names by which a record can be found.
 _ALIASES = ("A", "C", "F", "I", "K", "MSK", "NAV", "NB", "REL", "S", "T")
-_NOT_NUMBERS = ("CE", "CWE", "CNE", "DT", "DTM", "TS", "TM", "CX", "XTN", "TN")
+_NOT_NUMBERS = ("CE", "CWE", "CNE", "DR", "DT", "DTM", "TS", "TM", "CX", "XTN", "TN")
 # In OBR-25 these mean some results and a correction, neither of them final. In OBX-11, A means amended.
 _NOT_FINAL_IN_AN_ORDER = {"A": "P", "M": "P"}
 _TAKEN_BACK = ("D", "W", "X")
@@ -110,9 +110,9 @@ class ConceptReader:
     def _names(self, pid: Segment) -> Iterator[AnyRawValue]:
         if pid[5] == CLEARED:
             yield from coded_values(NAME, Coded(text=CLEARED), "PID-5", pid.pointer(5))
-        for written, name in zip(pid.repeats(5), self.names(pid, 5), strict=True):
+        for index, (written, name) in enumerate(zip(pid.repeats(5), self.names(pid, 5), strict=True)):
             period = _name_period(pid.syntax, written)
-            yield from name_values(self._gate, name.given, name.use, name.carrier, name.pointer, **period)
+            yield from name_values(self._gate, name.given, name.use, name.carrier, name.pointer, index, **period)
 
     def _question(self, coded: Coded) -> tuple[Concept, str | None] | None:
         return next((self._questions[code] for code in coded.codes if code in self._questions), None)

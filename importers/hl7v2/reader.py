@@ -14,7 +14,7 @@ from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import ROUTE_MARK, AnyRawValue, Content, OrderKey
 from contextsafe.contracts.terminology import RESULT_MESSAGES
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
-from contextsafe.importers.hl7v2.acks import LONGEST_CONTROL_ID, REFUSING, answers_nothing, reply_in
+from contextsafe.importers.hl7v2.acks import LONGEST_CONTROL_ID, REFUSING, reply_in
 from contextsafe.importers.hl7v2.concepts import FIELDS_READ, ConceptReader
 from contextsafe.importers.hl7v2.framing import HEADER, PATIENT_SEGMENT, Block, Frames
 from contextsafe.importers.hl7v2.groups import (
@@ -52,7 +52,9 @@ _ANY_PID = re.compile(rb"(?<![A-Za-z|^])PID\|")
 _NO_TYPE = "???"
 _ANOTHER_NUMBER = "?"
 _NOTE_TYPES = ("TX", "FT", "ST")
-_ABOUT_NOBODY = ("MSH", "MSA", "ERR", "SFT", "UAC", "NCK", "NSC", "NST", "BTS", "FTS", "BHS", "FHS")
+# Acknowledgements and heartbeats name nobody, unless they repeat a query, an order or a result.
+_ABOUT_NOBODY = (*ORDER_REPLIES, "NMD", _NO_TYPE)
+_ABOUT_SOMEONE = re.compile(rb"\s(?:QRD|QPD|ORC|OBR|OBX|NTE)\|")
 _LAST_TIME_FIELD = 22
 _NO_HEADER = [""] * 11
 
@@ -87,7 +89,6 @@ class MessageReader:
         """A record for each patient of each message. With no `destination`, MSH-5 and MSH-6 tell those apart."""
         frames = Frames(part.stream)
         above = (-1, "")  # The number and the control id of the last message that had a patient.
-        earlier = b""
         for block in frames:
             ends = [*block.starts[1:], len(block.data)]
             for index in self._choose(block, ends):
@@ -102,19 +103,19 @@ class MessageReader:
                     )
                     header = lines[0].split(syntax.field, 11) + _NO_HEADER  # MSH-1 is the separator: MSH-n is at n - 1.
                     event, feed, message_type, production_field = self._header(
-                        syntax, header[8], header[10], destination or route(header[4], header[5])
+                        syntax, header[8], header[10], destination, header[4], header[5]
                     )
                     fields, result_times, notes = self._cut_down(syntax, lines)
                     patients = self._patients(syntax, event, fields)
                     if self._intake.reads_everything:
-                        _refuse_unchecked(syntax, lines, written, len(patients))
+                        _refuse_unchecked(written, len(patients), event)
                 except Refusal as refusal:
                     raise refusal.inside(f"message {number}") from None
                 if not patients or lines[1].startswith("MSA"):
                     self._intake.counts["without_patient"] += not patients
                     if (reply := reply_in(syntax, header, lines, part.source.sha256)) and self._intake.hear_reply:
-                        is_next = reply.is_refusal and above[0] == number - 1
-                        if is_next and answers_nothing(reply, earlier, block.data):
+                        if reply.is_refusal and not reply.control_id and above[0] == number - 1:
+                            # A receiver that could not parse a message has no id to quote.
                             reply = reply._replace(control_id=above[1])
                         self._intake.hear_reply(reply)
                 for segments in patients:
@@ -127,7 +128,6 @@ class MessageReader:
                     if notes:
                         message.prose = self._intake.reader(MentionFinder).of_prose("note", message.fields_of(notes))
                     yield message
-            earlier = block.data
         self._intake.counts["missing_parts"] += frames.lacks_messages
 
     def _choose(self, block: Block, ends: list[int]) -> list[int]:
@@ -249,15 +249,14 @@ class MessageReader:
         return patient, *orders
 
 
-def _refuse_unchecked(syntax: Syntax, lines: list[str], written: bytes, patients: int) -> None:
-    """A line of a log may quote a PID, and a query names a patient without one. An acknowledgement names nobody."""
+def _refuse_unchecked(written: bytes, patients: int, event: str) -> None:
+    """A line of a log may quote a PID, and a query names a patient without one."""
     if len(_ANY_PID.findall(written)) > patients:
         raise unchecked("a line that quotes a PID segment")
-    if not patients and any(syntax.segment_line.match(line) and line[:3] not in _ABOUT_NOBODY for line in lines):
+    if not patients and (not event.startswith(_ABOUT_NOBODY) or _ABOUT_SOMEONE.search(written)):
         raise unchecked("a message with no PID")
 
 
-@lru_cache(maxsize=256)
 def route(*names: str) -> str:
     """Tells receivers or channels apart."""
     written = " ".join(names).strip().upper()
@@ -265,9 +264,10 @@ def route(*names: str) -> str:
 
 
 def _read_header(
-    syntax: Syntax, written: str, processing: str, destination: str
+    syntax: Syntax, written: str, processing: str, destination: str, *receiver: str
 ) -> tuple[str, str, tuple[str, str], str]:
-    """From MSH-9 and MSH-11: the event and feed as they are stored, the type as written, and the production field."""
+    """From MSH-9, 11, 5 and 6: the event and feed as they are stored, the type as written, and the production field."""
+    destination = destination or route(*(syntax.text(name) or syntax.text(name, 2) for name in receiver))
     kind, event = (syntax.text(written, component).upper() for component in (1, 2))
     stored = kind if _TYPE_CODE.fullmatch(kind) else _NO_TYPE
     if _TYPE_CODE.fullmatch(event):

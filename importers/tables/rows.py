@@ -158,8 +158,8 @@ class Table:
             self._intake.counts["without_patient"] += 1
             return None
         is_anothers = all(self._gate.passes_over(row[index], row[self._family_column]) for index in self.id_columns)
-        if is_anothers and not self._trusted.isdisjoint(row):
-            mend = "If that column holds identifiers, name it as patient_id under `fields`. If not, export it again."
+        if is_anothers and any(row[index] in self._trusted for index in self.columns.values()):
+            mend = "Give each table a file of its own, and each row the header's columns."
             raise Refusal("malformed_table", "", "a test patient's identifier is under another heading", mend)
         kept = [*row, "" if name_columns is None else self._name_in(row, name_columns)]
         for index in self._number_columns:  # Without staging's own numbers, resends look alike.

@@ -100,8 +100,8 @@ def _undoes(standing: Sighting, void: Sighting) -> bool:
         return True
     if standing.feed != void.feed:  # A result does not place its order again.
         return is_later(standing, void) and not standing.can_carry(LAB, "value")
+    if void.traits.is_update:  # One message may cancel an order and then place it anew.
+        return is_later(standing, void) or (void.last is not None and standing.last == void.last)
     if standing.order.is_by_number and void.order.is_by_number:
         return is_later(standing, void)
-    if void.traits.is_update:  # One message may cancel an order and place another.
-        return is_later(standing, void) or (void.last is not None and standing.last == void.last)
     return not (void.sent and standing.sent and is_later(void, standing))

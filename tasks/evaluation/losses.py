@@ -45,11 +45,11 @@ def feeds_that_lost(check: Check, order_id: str | None) -> Iterator[str]:
         has_its_type = any(other[:3] == feed[:3] for other in reached)
         for name in [boundary] if has_its_type else check.upstream:
             for (_, other_event), sent in check.evidence.messages(name).items():
-                if (
-                    other_event == event
-                    and ours in sent
-                    and any(_is_alike(check, other, ours) for other in sent & there)
-                ):
+                if other_event != event or ours not in sent:
+                    continue
+                alike = {other for other in sent - {ours} if _is_alike(check, other, ours)}
+                # A destination that is copied on only a few, such as a reference lab, is not owed the rest.
+                if len(alike & there) > (len(alike) // 2 if has_its_type else 0):
                     yield feed
 
 

@@ -55,7 +55,8 @@ def _changed_orders(check: Check) -> Iterator[Outcome]:
         if sighting.traits.room and sighting.can_carry(SPCU, "value") and not sighting.can_carry(LAB, "value"):
             placing.setdefault(sighting.feed, []).append(sighting)
     for sightings in placing.values():
-        if not any(sighting.order and sighting.order.test for sighting in sightings):
+        in_full = [sighting for sighting in sightings if not (sighting.update and sighting.update.is_only_a_status)]
+        if not any(sighting.order and sighting.order.test for sighting in newest(in_full or sightings)):
             yield Outcome("fail", "test_changed", "order", "", (), sightings, expected=order.test)
 
 
