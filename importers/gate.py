@@ -89,6 +89,7 @@ class Gate:
         self._families = set(roster.family_names.values())
         self.identifiers = {*roster.trusted, *(value for value, _ in self._listed)}
         self.admit = lru_cache(maxsize=8192)(self._admit)
+        self._is_the_packs = lru_cache(maxsize=1024)(self._has_a_test_part)
 
     def _admit(self, patient: Patient) -> Admission:
         identifiers, names, _, server_id = patient
@@ -125,7 +126,7 @@ class Gate:
             return True
         return any(name.is_shown for name in foreign) and not any(name.is_shown for name in ours)
 
-    def _is_the_packs(self, name: Name) -> bool:
+    def _has_a_test_part(self, name: Name) -> bool:
         return self.has_a_test_name([name]) or self.has_a_test_word(f"{name.given} {name.family}")
 
     def has_a_test_name(self, names: Sequence[Name]) -> bool:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import Mention, MentionKind
@@ -31,6 +31,7 @@ _SPREADSHEET_EPOCH = date(1899, 12, 30)
 class MentionFinder:
     def __init__(self, intake: Intake) -> None:
         self._gate, self._roster = intake.gate, intake.gate.roster
+        self._of_field = lru_cache(maxsize=256)(self._search_field)  # Resends repeat their prose.
 
     def of_patient(self, patient: Patient, case_id: str) -> Iterator[Mention]:
         """In every part of each name that can be shown, and in the birth date."""
@@ -45,15 +46,17 @@ class MentionFinder:
 
     def of_prose(self, kind: MentionKind, fields: Iterable[Field]) -> tuple[Mention, ...]:
         """In narratives, notes and the like."""
+        return tuple(mention for field in fields if field.text for mention in self._of_field(kind, field))
+
+    def _search_field(self, kind: MentionKind, field: Field) -> list[Mention]:
         mentions = []
-        for field in fields:
-            if (names := self._gate.given_names.found_in(field.text)) and not _OF_THE_PAST.search(field.label):
-                mentions.append(Mention(kind, field.name, field.pointer, names))
-            # In a note, the family name may be a relative's.
-            starts = self._given_starts if kind == "note" else self._name_starts
-            if titles := _titles_before(starts, _RECORD_NUMBER_TYPE.sub("", field.text)):
-                mentions.append(Mention("title", field.name, field.pointer, titles))
-        return tuple(mentions)
+        if (names := self._gate.given_names.found_in(field.text)) and not _OF_THE_PAST.search(field.label):
+            mentions.append(Mention(kind, field.name, field.pointer, names))
+        # In a note, the family name may be a relative's.
+        starts = self._given_starts if kind == "note" else self._name_starts
+        if titles := _titles_before(starts, _RECORD_NUMBER_TYPE.sub("", field.text)):
+            mentions.append(Mention("title", field.name, field.pointer, titles))
+        return mentions
 
     def _of_name(self, name: Name, case_id: str) -> Iterator[Mention]:
         # A given name that stands alone is judged as a value, if its type is one that we know.

@@ -37,7 +37,9 @@ class Resource(Record):
             yield from (field._replace(pointer="") for field in _text_of(contained, f"{self.feed}.contained"))
 
     def narrative(self) -> list[Field]:
-        div = _leaves(one(self._resource.get("text")).get("div"), ".div")
+        if "text" not in self._resource:
+            return []
+        div = _leaves(one(self._resource["text"]).get("div"), ".div")
         return [Field(f"{self.feed}.text", "/text", " ".join(written for _, written in div))]
 
     def notes(self) -> Iterator[Field]:
@@ -88,7 +90,7 @@ def patient_named_by(subject: Json) -> Patient:
         identifiers.append(Identifier(value, (system,)))
     # It is the only name there is to check an entry of [patients] against.
     shown = text(subject.get("display"))
-    return Patient(tuple(identifiers), (Name(shown, shown),) if shown.casefold() != "patient" else ())
+    return Patient(tuple(identifiers), (Name(shown, shown),) if shown and shown.casefold() != "patient" else ())
 
 
 def identifiers_of(holder: Json) -> list[Identifier]:
@@ -98,24 +100,26 @@ def identifiers_of(holder: Json) -> list[Identifier]:
 
 
 def _name(name: Json, pointer: str) -> Name:
-    def words(*keys: str) -> str:
-        return " ".join(written for key in keys for _, written in _leaves(name.get(key), key))
-
     shown, family, given = text(name.get("text")), text(name.get("family")), first_given(name)
     if not (family or name.get("given")):
         family = given = shown
+    period = name.get("period")
     return Name(
         family=family,
         given=given,
         use=NAME_USES.get(text(name.get("use")), "other"),
-        title=words("prefix"),
-        other_parts=words("given", "suffix").removeprefix(given),
+        title=_words(name.get("prefix")),
+        other_parts=f"{_words(name.get('given'))} {_words(name.get('suffix'))}".strip().removeprefix(given),
         shown=shown,
-        end=period_facets("", text(one(name.get("period")).get("end"))).get("end"),
+        end=period_facets("", text(one(period).get("end"))).get("end") if period else None,
         carrier="Patient.name",
         pointer=pointer,
         is_alias=name.get("use") == "anonymous",
     )
+
+
+def _words(parts: object) -> str:
+    return " ".join(map(text, parts)) if isinstance(parts, list) else text(parts)
 
 
 def _text_of(resource: Json, root: str) -> Iterator[Field]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import cache
 
 from contextsafe.contracts.observations import Observation, ObservationSet, Sighting
 from contextsafe.contracts.readings import UNREAD_FIELDS, Count
@@ -21,6 +22,7 @@ class Evidence:
         self._messages: dict[str, dict[tuple[str, str], set[PatientOrOrder]]] = defaultdict(dict)
         self._misfiled: dict[tuple[str, str | None], list[Sighting]] = defaultdict(list)
         self._bare: dict[tuple[str, str, str], list[Observation]] = defaultdict(list)
+        self.has_orders = cache(self._has_orders)
         for observed in sets:
             for boundary, counts in (observed.counts or {}).items():
                 self.counts.setdefault(boundary, Counter()).update(counts)
@@ -66,6 +68,9 @@ class Evidence:
     def messages(self, boundary: str) -> dict[tuple[str, str], set[PatientOrOrder]]:
         """By feed and event, the patients and orders that are sighted there."""
         return self._messages[boundary]
+
+    def _has_orders(self, boundary: str, feed: str, event: str) -> bool:
+        return any(order for _, order in self._messages[boundary][feed, event])
 
     def filed_elsewhere(self, boundary: str, order_id: str | None) -> list[Sighting]:
         """The sightings of an order under another case."""

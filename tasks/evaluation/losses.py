@@ -39,7 +39,7 @@ def feeds_that_lost(check: Check, order_id: str | None) -> Iterator[str]:
     reached = {sighting.feed for sighting in _sightings(check, boundary, order_id)}
     for (feed, event), there in check.evidence.messages(boundary).items():
         is_excused = WITHOUT_ORDERS in check.boundary.omissions(event) and not check.case.orders
-        if feed in reached or is_excused or any(order for _, order in there) != bool(order_id):
+        if feed in reached or is_excused or check.evidence.has_orders(boundary, feed, event) != bool(order_id):
             continue
         # Messages may be shared out among destinations, so what went upstream need only be in one of them.
         has_its_type = any(other[:3] == feed[:3] for other in reached)
