@@ -312,6 +312,8 @@ def test_one_word_discloses_under_a_heading_that_names_the_concept():
 
 OURS_AS = {"reference": "Patient/p1"}
 SUBJECT = {"subject": OURS_AS}
+BINARY = {"resourceType": "Binary", "id": "b1", "data": base64.b64encode(b"Uses she/her").decode()}
+ATTACHED = {"attachment": {"url": "Binary/b1"}}
 ANSWER = {"text": "Your pronouns", "answer": [{"valueString": "She"}]}
 
 
@@ -330,8 +332,10 @@ ANSWER = {"text": "Your pronouns", "answer": [{"valueString": "She"}]}
         ([patient(contained=[{"resourceType": "Flag", "code": {"text": "she/her"}}])], DISCLOSED),
         ([patient(generalPractitioner=[{"display": "Dr Doe (she/her)"}])], ABSENT),
         ([patient(), {"resourceType": "QuestionnaireResponse", "item": [ANSWER], **SUBJECT}], DISCLOSED),
+        ([BINARY, patient(), {"resourceType": "DocumentReference", "content": [ATTACHED], **SUBJECT}], DISCLOSED),
+        ([BINARY, patient(), {"resourceType": "DocumentReference", **SUBJECT}], ABSENT),
     ],
-    ids=range(12),
+    ids=range(14),
 )
 @pytest.mark.parametrize("write", [lambda given: json.dumps(bundle(*given)), lambda given: ndjson(*given)])
 def test_every_resource_about_the_patient_is_searched(write, resources, expected):

@@ -161,6 +161,7 @@ class _Collector:
         # A reference to one of ours ends with its id, or goes on to a version.
         ids = self.our_ids.difference(self._gate.roster.trusted)
         references = [name.encode(errors="replace") + end for name in ids for end in (b'"', b"/", b"\\")]
+        references += [b'"Binary"'] if self._intake.leaks else []
         return Selector([*self._clues, *references, b'"searchset"', b'"history"'] if self._gate.skip_others else None)
 
     def collected(self) -> Collected:
@@ -210,6 +211,8 @@ class _Collector:
 
     def _searched(self, entry: Entry, part: Part, doubts: set[str] | None) -> Node | None:
         """Any other resource about a test patient, if it may hold what the boundary must not carry."""
+        if entry.resource["resourceType"] == "Binary":  # Whose it is, is settled later.
+            return self._nodes.searched(entry, part)
         urls = [reference(target) for target in (*references_to_people(entry.resource), *actors_in(entry.resource))]
         url = next((url for url in urls if id_in(url) in self.our_ids), None)
         if url is None:

@@ -87,6 +87,8 @@ def joined_records(collected: Collected, intake: Intake, file_names: dict[str, s
             sha256, pointer = node.place
             raise refusal.inside(pointer).inside(file_names[sha256]) from None
 
+    if binaries := [node for node in collected.nodes if node.facts.kind == "Binary"]:
+        _give_to_their_patients(binaries, collected.nodes)
     ours = [node for node in collected.nodes if node.cases]
     current = list(newest_versions(ours, collected.deletions, collected.histories))
     joiner = _Joiner(current, intake)
@@ -98,6 +100,15 @@ def joined_records(collected: Collected, intake: Intake, file_names: dict[str, s
             yield _JoinedResource(node, (), ())
         else:
             yield _JoinedResource(node, joiner.contents(node), node.words.with_clues)
+
+
+def _give_to_their_patients(binaries: list[Node], nodes: list[Node]) -> None:
+    """A Binary is about the patient whose document or report it is attached to."""
+    links = Links(binaries)
+    for node in nodes:
+        for url in node.references("attachment") if node.cases else ():
+            for binary in links.targets(node, url):
+                binary.cases = tuple(sorted({*binary.cases, *node.cases}))
 
 
 def _subject_cases(node: Node, patients: Links, intake: Intake) -> tuple[str, ...]:

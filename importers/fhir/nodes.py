@@ -53,6 +53,8 @@ class NodeMaker:
         node.links = tuple(
             [(name, reference(link)) for name in LINKS[kind] if name in resource for link in many(resource[name])]
         )
+        if self._intake.leaks:
+            node.links += _attachments(resource)
         node.ids, node.standing = self._gate.kept_ids(_order_ids(resource, kind)), standing_of(resource)
         if self._intake.leaks or "display" in subject or not _PROSE.isdisjoint(resource):
             node.words = self._words(Resource(resource, node.place, Patient(())))
@@ -65,7 +67,8 @@ class NodeMaker:
         """Any other resource, if it may hold what the boundary must not carry."""
         node = bare_node(entry, part, Facts(entry.resource["resourceType"], (), ()))
         node.words = self._words(Resource(entry.resource, node.place, Patient(())))
-        return node if node.words.with_clues else None
+        node.links = _attachments(entry.resource)
+        return node if node.words.with_clues or node.links else None
 
     def _words(self, record: Resource) -> Words:
         finder, leaks = self._intake.reader(MentionFinder), self._intake.leaks
@@ -132,6 +135,13 @@ def scope_of(part: Part, bundle: str) -> str:
 @lru_cache(maxsize=64)
 def _scope_name(sha256: str, member: str, bundle: str) -> str:
     return f"{sha256}{member}{bundle}" if bundle else ""
+
+
+def _attachments(resource: Json) -> tuple[tuple[str, str], ...]:
+    """The links to Binary resources, which name no patient themselves."""
+    held = [one(content.get("attachment")) for content in many(resource.get("content"))]
+    urls = (text(attachment.get("url")) for attachment in (*held, *many(resource.get("presentedForm"))))
+    return tuple(("attachment", url) for url in urls if url)
 
 
 def _order_ids(resource: Json, kind: str) -> list[str]:
