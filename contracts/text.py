@@ -12,8 +12,8 @@ _DECIMAL_COMMA = re.compile(r"(?<=[0-9]),(?=[0-9])")
 _YEAR_FIRST = re.compile(r"([0-9]{4})(?:[-/.]([0-9]{1,2})(?:[-/.]([0-9]{1,2})(?:[T ].*)?)?)?")
 # Only a whole day takes a time, or a spreadsheet's day number such as 46023 would read as a year.
 _COMPACT = re.compile(r"([0-9]{4})(?:([0-9]{2})(?:([0-9]{2})T?[0-9.]*)?)?(?:[+-][0-9]{4}|Z)?")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>{'|'.join(MONTHS)})[a-z]*\.?"
 _DAY_THEN_MONTH = rf"(?i)(?P<day>[0-9]{{1,2}})[- ]?{_MONTH}[- ]?(?P<year>[0-9]{{4}})(?:,? .*)?"
 _MONTH_THEN_DAY = rf"(?i){_MONTH} +(?P<day>[0-9]{{1,2}}),? (?P<year>[0-9]{{4}})(?:,? .*)?"
 _YEAR_LAST = re.compile(r"([0-9]{1,2})([-/.])([0-9]{1,2})\2([0-9]{4})(?:,? .*)?")
@@ -57,7 +57,7 @@ def to_day(typed: str) -> str | None:
             )
         parts = [year, second, first] if day_first else [year, first, second]
     elif match := re.fullmatch(_DAY_THEN_MONTH, typed, re.ASCII) or re.fullmatch(_MONTH_THEN_DAY, typed, re.ASCII):
-        parts = [int(match["year"]), _MONTHS.index(match["month"].lower()) + 1, int(match["day"])]
+        parts = [int(match["year"]), MONTHS.index(match["month"].lower()) + 1, int(match["day"])]
     else:
         return None
     try:

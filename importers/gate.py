@@ -89,7 +89,7 @@ class Gate:
         self._families = set(roster.family_names.values())
         self.identifiers = {*roster.trusted, *(value for value, _ in self._listed)}
         self.admit = lru_cache(maxsize=8192)(self._admit)
-        self._is_the_packs = lru_cache(maxsize=1024)(self._has_a_test_part)
+        self._is_the_packs = lru_cache(maxsize=1024)(self._has_a_test_name_or_word)
 
     def _admit(self, patient: Patient) -> Admission:
         identifiers, names, _, server_id = patient
@@ -116,8 +116,10 @@ class Gate:
 
     def _is_a_strangers(self, names: Sequence[Name]) -> bool:
         """A test patient may have an alias or a maiden name of any kind. A merge leaves ours among a stranger's."""
+        if not self._families:
+            return False
         ours = [name for name in names if self._is_the_packs(name)]
-        others = [name for name in names if name not in ours and self._families]
+        others = [name for name in names if name not in ours]
         foreign = [name for name in others if name.family.strip('" ')]
         if not ours:
             # A name to use that stands alone may be a test patient's that was damaged.
@@ -126,7 +128,7 @@ class Gate:
             return True
         return any(name.is_shown for name in foreign) and not any(name.is_shown for name in ours)
 
-    def _has_a_test_part(self, name: Name) -> bool:
+    def _has_a_test_name_or_word(self, name: Name) -> bool:
         return self.has_a_test_name([name]) or self.has_a_test_word(f"{name.given} {name.family}")
 
     def has_a_test_name(self, names: Sequence[Name]) -> bool:
@@ -138,6 +140,7 @@ class Gate:
         return SYNTHETIC_PREFIX in text.upper() or bool(self.given_names.found_in(text))
 
     def has_a_part_of_a_name(self, text: str) -> bool:
+        """Whether a name that is written in one piece is the pack's."""
         return self._is_the_packs(Name(text, text))
 
     @cached_property

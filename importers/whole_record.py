@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from contextsafe.contracts.errors import Refusal
 from contextsafe.contracts.readings import Mention, MentionKind
 from contextsafe.contracts.terminology import fold, words_of
-from contextsafe.contracts.text import to_day
+from contextsafe.contracts.text import MONTHS, to_day
 from contextsafe.contracts.wordings import PRONOUNS_OF_TITLES
 from contextsafe.importers.gate import is_family
 from contextsafe.importers.intake import Intake
@@ -24,7 +24,6 @@ _RECORD_NUMBER_TYPE = re.compile(r"(?<=[0-9])\W+MR\b(?!\.)")
 _DELIMITER = re.compile("[~^]")
 _SHORT_YEAR = re.compile(r"(.+[-/. ])([0-9]{2})((?: .*)?)")
 _DAY_AND_MONTH = re.compile(r"([0-9]{1,2})[-/]([0-9]{1,2})[-/]([0-9]{4})")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
@@ -112,7 +111,7 @@ def _is_the_day(written: str, day: date) -> bool:
     if not written.strip("#") or written == f"{day:%y%m%d}":  # A spreadsheet shows # where a column is too narrow.
         return True
     words = re.findall(r"[0-9]+|[a-z]+", fold(written))
-    if any(word.startswith(_MONTHS[day.month - 1]) for word in words):
+    if any(word.startswith(MONTHS[day.month - 1]) for word in words):
         numbers = [int(word[:9]) for word in words if word.isdigit()]
         if sorted(numbers[:2]) == [day.day, day.year]:
             return True

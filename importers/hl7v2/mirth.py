@@ -11,8 +11,9 @@ from contextsafe.contracts.pathway import MirthStage
 from contextsafe.contracts.readings import NEVER_SENT, VIA, Undelivered
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
 from contextsafe.importers.hl7v2.framing import HEADER
+from contextsafe.importers.hl7v2.header import route
 from contextsafe.importers.hl7v2.message import Message
-from contextsafe.importers.hl7v2.reader import MessageReader, route
+from contextsafe.importers.hl7v2.reader import MessageReader
 from contextsafe.importers.hl7v2.xml_form import as_er7, holds_v2, is_v2_as_xml
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.streams import Part, Stream, unchecked

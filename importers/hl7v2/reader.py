@@ -11,7 +11,7 @@ from functools import lru_cache, partial
 from operator import itemgetter
 
 from contextsafe.contracts.errors import Refusal
-from contextsafe.contracts.readings import ROUTE_MARK, AnyRawValue, Content, OrderKey
+from contextsafe.contracts.readings import AnyRawValue, Content, OrderKey
 from contextsafe.contracts.terminology import RESULT_MESSAGES
 from contextsafe.importers.hl7v2 import TRAITS as TRAITS
 from contextsafe.importers.hl7v2.acks import LONGEST_CONTROL_ID, REFUSING, reply_in
@@ -25,6 +25,7 @@ from contextsafe.importers.hl7v2.groups import (
     Segment,
     patient_groups,
 )
+from contextsafe.importers.hl7v2.header import NO_TYPE, read_header
 from contextsafe.importers.hl7v2.message import Message, PatientSegments
 from contextsafe.importers.hl7v2.syntax import Syntax, split_message
 from contextsafe.importers.hl7v2.updates import (
@@ -38,7 +39,6 @@ from contextsafe.importers.hl7v2.updates import (
 from contextsafe.importers.intake import Intake
 from contextsafe.importers.raw_values import ALL_OF_A_PATIENT, ALL_OF_A_RESULT, ALL_OF_AN_SPCU, Coded
 from contextsafe.importers.record import Field, Identifier, Patient
-from contextsafe.importers.replies import fingerprint
 from contextsafe.importers.selection import Selector, plain_run
 from contextsafe.importers.streams import Part, unchecked
 from contextsafe.importers.times import moment
@@ -47,13 +47,11 @@ from contextsafe.importers.whole_record import MentionFinder
 # The segments that differ from one resend to the next, each with its fields that can hold staging's own numbers.
 _VARYING = {"ORC": (2, 3), "OBR": (2, 3), "SPM": (2,), "OBX": ()}
 _HIDING_ESCAPES = (b"\\X", b"\\H\\", b"\\N\\")
-_TYPE_CODE = re.compile("[A-Z0-9]{3}")
 _ANY_PID = re.compile(rb"(?<![A-Za-z|^])PID\|")
-_NO_TYPE = "???"
 _ANOTHER_NUMBER = "?"
 _NOTE_TYPES = ("TX", "FT", "ST")
 # Acknowledgements and heartbeats name nobody, unless they repeat a query, an order or a result.
-_ABOUT_NOBODY = (*ORDER_REPLIES, "NMD", _NO_TYPE)
+_ABOUT_NOBODY = (*ORDER_REPLIES, "NMD", NO_TYPE)
 _ABOUT_SOMEONE = re.compile(rb"\s(?:QRD|QPD|ORC|OBR|OBX|NTE)\|")
 _LAST_TIME_FIELD = 22
 _NO_HEADER = [""] * 11
@@ -83,7 +81,7 @@ class MessageReader:
         self._selector = Selector(needles if self._gate.skip_others else None)
         self._patients = lru_cache(maxsize=4096)(self._read_patients)
         self._recurring = lru_cache(maxsize=4096)(self._fields_read)
-        self._header = lru_cache(maxsize=256)(_read_header)
+        self._header = lru_cache(maxsize=256)(read_header)
 
     def messages(self, part: Part, destination: str = "") -> Iterator[Message]:
         """A record for each patient of each message. With no `destination`, MSH-5 and MSH-6 tell those apart."""
@@ -113,10 +111,9 @@ class MessageReader:
                     raise refusal.inside(f"message {number}") from None
                 if not patients or lines[1].startswith("MSA"):
                     self._intake.counts["without_patient"] += not patients
-                    if (reply := reply_in(syntax, header, lines, part.source.sha256)) and self._intake.hear_reply:
-                        if reply.is_refusal and not reply.control_id and above[0] == number - 1:
-                            # A receiver that could not parse a message has no id to quote.
-                            reply = reply._replace(control_id=above[1])
+                    control_id_above = above[1] if above[0] == number - 1 else ""
+                    reply = reply_in(syntax, header, lines, part.source.sha256, control_id_above)
+                    if reply and self._intake.hear_reply:
                         self._intake.hear_reply(reply)
                 for segments in patients:
                     message = Message(syntax, lines, segments, result_times)
@@ -223,7 +220,7 @@ class MessageReader:
         return tuple(replace(content, values=()) for content in self._contents(event, group)[1:] if content.is_void)
 
     def _contents(self, event: str, group: PatientGroup) -> tuple[Content, ...]:
-        if event.startswith(_NO_TYPE):
+        if event.startswith(NO_TYPE):
             raise Refusal("malformed_message", "MSH-9", "the message has no type", "Export it again, unedited.")
         values: dict[OrderGroup | None, list[AnyRawValue]] = {order: [] for order in (None, *group.orders)}
         for value, order in self._concepts.read(group):
@@ -255,24 +252,6 @@ def _refuse_unchecked(written: bytes, patients: int, event: str) -> None:
         raise unchecked("a line that quotes a PID segment")
     if not patients and (not event.startswith(_ABOUT_NOBODY) or _ABOUT_SOMEONE.search(written)):
         raise unchecked("a message with no PID")
-
-
-def route(*names: str) -> str:
-    """Tells receivers or channels apart."""
-    written = " ".join(names).strip().upper()
-    return f"{ROUTE_MARK}{fingerprint(written):08x}" if written else ""
-
-
-def _read_header(
-    syntax: Syntax, written: str, processing: str, destination: str, *receiver: str
-) -> tuple[str, str, tuple[str, str], str]:
-    """From MSH-9, 11, 5 and 6: the event and feed as they are stored, the type as written, and the production field."""
-    destination = destination or route(*(syntax.text(name) or syntax.text(name, 2) for name in receiver))
-    kind, event = (syntax.text(written, component).upper() for component in (1, 2))
-    stored = kind if _TYPE_CODE.fullmatch(kind) else _NO_TYPE
-    if _TYPE_CODE.fullmatch(event):
-        stored += f"^{event}"
-    return stored, stored[:3] + destination, (kind, event), "MSH-11" if syntax.text(processing).upper() == "P" else ""
 
 
 def _identifiers(segment: Segment, number: int, component: int = 1) -> list[Identifier]:

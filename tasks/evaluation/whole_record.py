@@ -100,8 +100,8 @@ def _wrong_names(check: Check, sighting: Sighting, mention: Mention) -> Iterator
     former = names & {fold(name.given) for name in case.former_names} - {fold(usual or ""), fold(legal or "")}
     if former and not (is_prose and shows_the_name_to_use):
         yield "former_name_shown", min(former), usual
-    others = names - {fold(name) for name in case.given_names}
-    if others and not (is_prose and others != names):
+    own = names & {fold(name) for name in case.given_names}
+    if (others := names - own) and not (is_prose and own):  # Prose may name a companion beside the patient.
         yield "wrong_patient", min(others), usual
     is_on_display = mention.kind == "narrative" or (mention.kind == "display_name" and not _is_legal(sighting, mention))
     # A system that need not hold the name to use has only the legal name to show.
